@@ -1,0 +1,17 @@
+"""Measure how much spiking neural networks leak about their training records."""
+
+from typing import Any
+
+from spikeleak.errors import InputError
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "load_model"]
+
+
+def __getattr__(name: str) -> Any:
+    # Resolved on first use, so that planning never imports torch.
+    if name == "load_model":
+        from spikeleak.grid.catalogue import resolve
+
+        return resolve("models.weights:load_model")
+    raise AttributeError(name)

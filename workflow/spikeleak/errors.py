@@ -1,0 +1,16 @@
+"""The one error that users see without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """Something that the user supplied is wrong. The message names the file, the key and the fix."""
+
+
+def unknown(what: str, given: object, choices: Iterable[str]) -> str:
+    """Words for a name that is not among its choices."""
+    names = list(choices)
+    close = difflib.get_close_matches(str(given).lower(), names, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return f"unknown {what} {given!r}.{hint} Choose from: {', '.join(names)}."

@@ -1,0 +1,1 @@
+"""Networks: architectures, neurons, conversion and stored weights."""

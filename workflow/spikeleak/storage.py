@@ -1,0 +1,79 @@
+"""Artifacts on disk: written whole or not at all, with a record of what made them."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from spikeleak.errors import InputError
+
+FORMAT = 1
+LIBRARIES = ("spikeleak", "torch", "spikingjelly", "numba", "numpy", "scikit-learn")
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary name, which becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)  # a failed write() does not name its file
+        raise
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+@cache
+def _libraries() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES}
+
+
+def _encode(facts: Mapping[str, Any]) -> str:
+    return json.dumps({"format": FORMAT, "libraries": _libraries(), "device": "cpu", **facts}, indent=1)
+
+
+def _decode(text: str, path: Path) -> dict[str, Any]:
+    facts: dict[str, Any] = json.loads(text)
+    if facts["format"] > FORMAT:
+        raise InputError(f"{path}: written in format {facts['format']} by a newer spikeleak. Upgrade to open it.")
+    return facts
+
+
+def write_facts(path: Path, facts: Mapping[str, Any]) -> None:
+    write_text(path, _encode(facts))
+
+
+def read_facts(path: Path) -> dict[str, Any]:
+    return _decode(path.read_text(encoding="utf-8"), path)
+
+
+def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> None:
+    dense = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    with atomic(path) as temporary:
+        temporary.write_bytes(save(dense, {"facts": _encode(facts)}))
+
+
+def read_arrays(path: Path, names: list[str] | None = None) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The named arrays (all by default) and the facts stored with them."""
+    try:
+        with safe_open(path, "numpy") as file:
+            arrays = {name: file.get_tensor(name) for name in (file.keys() if names is None else names)}
+            return arrays, _decode(file.metadata()["facts"], path)
+    except SafetensorError as error:
+        raise InputError(f"{path}: truncated or damaged ({error}). Delete it and run again.") from error

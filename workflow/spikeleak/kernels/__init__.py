@@ -1,0 +1,1 @@
+"""Fast execution of the same networks on a CPU."""

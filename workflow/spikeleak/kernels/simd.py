@@ -1,0 +1,126 @@
+"""Explicit float32 vectors for numba.
+
+LLVM maps a vector of any length onto the machine's own registers, so one source serves AVX-512, AVX2 and NEON.
+The loops here are too short for its automatic vectoriser.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(f"Vector{lanes}")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Vector) -> None:
+        super().__init__(manager, kind, ir.VectorType(_FLOAT, kind.lanes))
+
+
+def _broadcast(context: Any, builder: Any, value: Any, kind: Any, lanes: int) -> Any:
+    if isinstance(kind, Vector):
+        return value
+    blank = ir.Constant(ir.VectorType(_FLOAT, lanes), ir.Undefined)
+    first = builder.insert_element(blank, context.cast(builder, value, kind, types.float32), _INT(0))
+    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_INT, lanes), None))
+
+
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, lanes: int) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), ir.VectorType(_FLOAT, lanes).as_pointer())
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    """array[offset : offset + lanes], unchecked. `lanes` is a constant."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, arguments, lanes.literal_value), align=4)
+
+    return Vector(lanes.literal_value)(array, types.int64, lanes), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _pointer(context, builder, signature, arguments, value.lanes), align=4)
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, value), emit
+
+
+def _lanewise(operation: Callable[..., Any], *kinds: Any) -> Any:
+    """Type and emit an operation on vectors, any of which may be given as a scalar."""
+    lanes = next((kind.lanes for kind in kinds if isinstance(kind, Vector)), LANES)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = zip(arguments, signature.args, strict=True)
+        return operation(builder, *(_broadcast(context, builder, value, kind, lanes) for value, kind in pairs))
+
+    return Vector(lanes)(*kinds), emit
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    return _lanewise(lambda builder, vector: vector, value)
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c"""
+
+    def fused(builder: Any, *vectors: Any) -> Any:
+        kind = vectors[0].type
+        name = f"llvm.fmuladd.v{kind.count}f32"
+        function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * 3), name)
+        return builder.call(function, vectors)
+
+    return _lanewise(fused, a, b, c)
+
+
+@intrinsic
+def if_at_least(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """then if a >= b else otherwise"""
+    return _lanewise(
+        lambda builder, a, b, x, y: builder.select(builder.fcmp_ordered(">=", a, b), x, y), a, b, then, otherwise
+    )
+
+
+@intrinsic
+def power_of_two(_: Any, exponent: Any) -> Any:
+    """2 ** exponent, for whole exponents from -126 to 127."""
+
+    def shift(builder: Any, vector: Any) -> Any:
+        whole = ir.VectorType(_INT, vector.type.count)
+        biased = builder.add(builder.fptosi(vector, whole), ir.Constant(whole, 127))
+        return builder.bitcast(builder.shl(biased, ir.Constant(whole, 23)), vector.type)
+
+    return _lanewise(shift, exponent)
+
+
+def _arithmetic(function: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return _lanewise(lambda builder, x, y: getattr(builder, instruction)(x, y), a, b)
+
+    @overload(function, strict=False)
+    def _(a: Any, b: Any) -> Any:
+        return (lambda a, b: apply(a, b)) if isinstance(a, Vector) or isinstance(b, Vector) else None
+
+
+_arithmetic(operator.add, "fadd")
+_arithmetic(operator.sub, "fsub")
+_arithmetic(operator.mul, "fmul")
+_arithmetic(operator.truediv, "fdiv")

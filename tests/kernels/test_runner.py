@@ -76,7 +76,9 @@ def lively(network):
     training=st.booleans(),
     seed=st.integers(0, 10_000),
 )
-def test_spikes_statistics_and_gradients(neuron, surrogate, pooling, kind, steps, batch, size, channels, training, seed):
+def test_spikes_statistics_and_gradients(
+    neuron, surrogate, pooling, kind, steps, batch, size, channels, training, seed
+):
     torch.manual_seed(seed)
     x = inputs(kind, steps, batch, *size)
     layers = []

@@ -22,6 +22,7 @@ class Dataset:
     official: bool = False  # has a train and a test part
     mirror: bool = False  # a mirrored record keeps its label
     frames: int | None = None  # steps of data that comes already framed
+    channels_last: bool = False  # as the file stores them
     epochs: int = 30
     stages: int | None = None  # of the cnn; None chooses from the input size
     hidden: int | None = None

@@ -1,7 +1,9 @@
 """How kernels are compiled, cached and threaded."""
 
+import ctypes
 import hashlib
-import sys
+import math
+import platform
 from collections.abc import Callable
 from functools import cache, wraps
 from pathlib import Path
@@ -24,12 +26,15 @@ task = numba.njit(error_model="numpy", _nrt=False)
 
 
 @cache
-def _start_threads() -> None:
+def _start() -> None:
+    if platform.libc_ver()[0] == "glibc":
+        # Keep freed memory. Otherwise every large tensor is mapped afresh, and page faults take a third of a step.
+        trim_threshold, mmap_max = -1, -4
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+        ctypes.CDLL(None).mallopt(trim_threshold, -1)
+        # On OpenMP numba shares torch's threads. A second pool would spin against them.
+        numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
     threads = torch.get_num_threads()
-    # On OpenMP numba shares torch's threads. A second pool would spin against them.
-    numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"] if sys.platform == "linux" else [
-        "workqueue", "omp", "tbb"
-    ]
     numba.get_num_threads()
     torch.set_num_threads(threads)  # starting numba's pool resets it
 
@@ -42,7 +47,7 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(function)
     def call(*arguments: Any) -> None:
-        _start_threads()
+        _start()
         numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
         flat = [each.detach().view(-1).numpy() if isinstance(each, torch.Tensor) else each for each in arguments]
         if not compiled.signatures:
@@ -56,7 +61,7 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
 
 def empty(*shape: int, dtype: type = np.float32) -> torch.Tensor:
     """An uninitialised tensor on a cache line. numpy asks for huge pages, which spares most page faults."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.empty(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return torch.from_numpy(raw[start : start + size].view(dtype).reshape(shape))

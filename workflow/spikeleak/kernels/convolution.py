@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from spikeleak.kernels.compiler import TASKS, empty, kernel, share, task
 from spikeleak.kernels.dense import multiply
-from spikeleak.kernels.sparse import BLOCK, compress, gather, padded, panel_width, scatter
+from spikeleak.kernels.sparse import BLOCK, Rows, compress, gather, padded, panel_width, scatter
 
 _TILE = 16  # pixels that share one tap's weights while those are in cache
 
@@ -48,9 +48,9 @@ def _sweep(rows: Any, table: Any, panels: Any, dense: Any, sizes: Any, job: Any,
                 for t in range(steps if source >= 0 else 0):
                     at = (pixel * steps + t) * channels + panel * width
                     if forward:
-                        gather(dense, at, panels, base, width, rows, source * steps + t)
+                        gather(dense, at, panels, base, width, rows, source * steps + t, True)
                     else:
-                        scatter(dense, at, panels, base, width, rows, source * steps + t)
+                        scatter(dense, at, panels, base, width, rows, source * steps + t, True)
 
 
 @kernel
@@ -60,7 +60,9 @@ def _convolve(
     for job in prange(parts * (sizes[3] // sizes[4])):
         panel, part = divmod(np.int64(job), parts)
         first, last = share(len(table) // sizes[1], part, parts)
-        _sweep((start, column, value), table, panels, dense, sizes, (first, last, panel, 0 if forward else part), forward)
+        _sweep(
+            (start, column, value), table, panels, dense, sizes, (first, last, panel, 0 if forward else part), forward
+        )
 
 
 class _Convolution(torch.autograd.Function):
@@ -100,9 +102,47 @@ def convolve(x: Tensor, layer: nn.Conv2d) -> Tensor:
     return _Convolution.apply(x, layer.weight, layer.stride, layer.padding)
 
 
-def patches(x: Tensor, layer: nn.Conv2d) -> Tensor:
-    """What each output pixel of `layer` sees of x [B, H, W, T, C], as [B, H', W', T, taps * C]."""
-    rows, columns = layer.padding
-    framed = nn.functional.pad(x, (0, 0, 0, 0, int(columns), int(columns), int(rows), int(rows)))
-    windows = framed.unfold(1, layer.kernel_size[0], layer.stride[0]).unfold(2, layer.kernel_size[1], layer.stride[1])
-    return windows.permute(0, 1, 2, 3, 5, 6, 4).flatten(4)
+@task
+def _join_rows(rows: Any, table: Any, sizes: Any, first: int, last: int, out: Any, fill: bool) -> None:
+    (start, column, value), (steps, taps, inputs) = rows, sizes
+    for pixel in range(first, last):
+        for t in range(steps):
+            row = np.uint64(pixel * steps + t)
+            at = out[0][row] if fill else 0
+            for tap in range(taps):
+                source = np.uint64(max(table[pixel * taps + tap], 0) * steps + t)
+                count = (start[source + np.uint64(1)] - start[source]) * (table[pixel * taps + tap] >= 0)
+                for i in range(count if fill else 0):
+                    out[1][at + i], out[2][at + i] = tap * inputs + column[start[source] + i], value[start[source] + i]
+                at += count
+            if not fill:
+                out[0][row + np.uint64(1)] = at
+
+
+@kernel
+def _join(
+    start: Any,
+    column: Any,
+    value: Any,
+    table: Any,
+    sizes: Any,
+    to_start: Any,
+    to_column: Any,
+    to_value: Any,
+    fill: bool,
+) -> None:
+    for part in prange(TASKS):
+        first, last = share(len(table) // sizes[1], np.int64(part), TASKS)
+        _join_rows((start, column, value), table, sizes, first, last, (to_start, to_column, to_value), fill)
+
+
+def patches(x: Tensor, layer: nn.Conv2d) -> tuple[Rows, torch.Size]:
+    """What each output pixel of `layer` sees of x [B, H, W, T, C]: rows of taps * C, and their [B, H', W', T]."""
+    sources, _, grid = _tables(tuple(x.shape[:3]), layer.kernel_size, layer.stride, layer.padding)
+    rows, sizes = compress(x.contiguous()), np.array([x.shape[3], sources.shape[1], x.shape[4]])
+    start = torch.zeros(len(sources) * x.shape[3] + 1, dtype=torch.int64)
+    _join(*rows, sources, sizes, start, *rows[1:], False)  # only counts
+    entries = int(start.cumsum_(0)[-1])
+    joined = Rows(start, empty(entries, dtype=np.int32), empty(entries))
+    _join(*rows, sources, sizes, *joined, True)
+    return joined, torch.Size((*grid, x.shape[3]))

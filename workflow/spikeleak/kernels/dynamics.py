@@ -13,7 +13,7 @@ from spikingjelly.activation_based import neuron, surrogate
 from torch import nn
 
 from spikeleak.kernels.compiler import inline
-from spikeleak.kernels.simd import fma, if_at_least, power_of_two, splat
+from spikeleak.kernels.simd import fma, if_at_least, power_of_two
 
 
 class Dynamics(NamedTuple):
@@ -70,8 +70,8 @@ def _exp(x: Any) -> Any:
     x = if_at_least(x, -80.0, x, -80.0)
     whole = (x * 1.4426950408889634 + 12582912.0) - 12582912.0  # adding 1.5 * 2^23 rounds to an integer
     r = fma(whole, 2.12194440e-4, fma(whole, -0.693359375, x))  # x - whole * ln 2, in two exact pieces
-    series = splat(1 / 5040)
-    for coefficient in (1 / 720, 1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
+    series = fma(r, 1 / 5040, 1 / 720)
+    for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
         series = fma(series, r, coefficient)
     return series * power_of_two(whole)
 

@@ -11,7 +11,8 @@ from spikeleak.kernels import windows
 from spikeleak.kernels.compiler import TASKS, empty
 from spikeleak.kernels.convolution import patches
 from spikeleak.kernels.moments import convolved_moments, correct, moments, track
-from spikeleak.kernels.sparse import Rows, compress, padded
+from spikeleak.kernels.simd import LANES
+from spikeleak.kernels.sparse import Rows, padded, unpadded
 
 _NO_ROWS = Rows(torch.zeros(1, dtype=torch.int64), torch.zeros(0, dtype=torch.int32), torch.zeros(0))
 
@@ -80,7 +81,7 @@ class _Fire(torch.autograd.Function):
 
 
 def _scratch(s: windows.Sizes) -> Tensor:
-    return empty(TASKS, (6 * s.steps + 1) * s.channels)
+    return empty(TASKS, 4 * s.steps * (s.channels + LANES))
 
 
 def fire(y: Tensor, bias: Tensor | None, firing: Firing) -> Tensor:
@@ -91,17 +92,18 @@ def fire(y: Tensor, bias: Tensor | None, firing: Firing) -> Tensor:
     affine = padded(torch.stack(firing.affine(batch, count, torch.zeros(channels) if bias is None else bias)))
     variance = batch[1] + firing.norm.eps if batch and firing.norm else None
     sizes = firing.sizes(y.shape, y.shape[-1], 0)
-    return _Fire.apply(y, affine, firing.log_rate(), sizes, firing.dynamics, _NO_ROWS, variance)[..., :channels]
+    spikes = _Fire.apply(y, affine, firing.log_rate(), sizes, firing.dynamics, _NO_ROWS, variance)
+    return unpadded(spikes, channels)
 
 
 def convolve_and_fire(frames: Tensor, layer: nn.Conv2d, firing: Firing) -> Tensor:
     """The first stage on event frames [B, H, W, T, 2], whose current is far larger than they are and is never stored."""
-    seen = patches(frames, layer)
-    rows, weight = compress(seen.contiguous()), layer.weight.permute(2, 3, 1, 0).flatten(0, 2)
+    rows, grid = patches(frames, layer)
+    weight = layer.weight.permute(2, 3, 1, 0).flatten(0, 2)
     batch = convolved_moments(rows, weight) if firing.batch_statistics else None
     bias = torch.zeros(layer.out_channels) if layer.bias is None else layer.bias
-    centre, scale, shift = firing.affine(batch, seen.shape[:4].numel(), bias)
+    centre, scale, shift = firing.affine(batch, grid.numel(), bias)
     affine = padded(torch.stack([torch.zeros_like(scale), torch.ones_like(scale), shift - centre * scale]))
-    sizes = firing.sizes(seen.shape, affine.shape[-1], len(weight))
+    sizes = firing.sizes(grid, affine.shape[-1], len(weight))
     spikes = _Fire.apply(padded(weight * scale), affine, firing.log_rate(), sizes, firing.dynamics, rows, None)
-    return spikes[..., : layer.out_channels]
+    return unpadded(spikes, layer.out_channels)

@@ -20,10 +20,9 @@ def _sweep(rows: Any, weight: Any, panels: Any, sizes: Any, panel: int, forward:
     for row in range(len(rows[0]) - 1):
         at = row * channels + panel * width
         if not forward:
-            weight[at : at + width].fill(0)
-            gather(weight, at, panels, panel * frames * width, width, rows, row)
+            gather(weight, at, panels, panel * frames * width, width, rows, row, False)
         elif rows[0][row] < rows[0][row + 1]:
-            scatter(weight, at, panels, panel * frames * width, width, rows, row)
+            scatter(weight, at, panels, panel * frames * width, width, rows, row, True)
 
 
 @kernel
@@ -32,13 +31,31 @@ def _apply(start: Any, column: Any, value: Any, weight: Any, panels: Any, sizes:
         _sweep((start, column, value), weight, panels, sizes, np.int64(panel), forward)
 
 
+@kernel
+def _regroup(by_pixel: Any, by_input: Any, sizes: Any, forward: bool) -> None:
+    """Copy [B, P, T, C] to [C, P, B, T], or back. torch takes many times as long over this order."""
+    batch, pixels, steps, channels = sizes
+    for job in prange(pixels * batch):
+        pixel, record = divmod(np.int64(job), batch)
+        for c in range(channels):
+            near = np.uint64((record * pixels + pixel) * steps * channels + c)
+            far = np.uint64(((c * pixels + pixel) * batch + record) * steps)
+            for t in range(np.uint64(steps)):
+                if forward:
+                    by_input[far + t] = by_pixel[near + t * np.uint64(channels)]
+                else:
+                    by_pixel[near + t * np.uint64(channels)] = by_input[far + t]
+
+
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         by_input = padded(weight.t())
-        frames, channels = x.shape[1], by_input.shape[1]
+        frames, channels = x.shape[0] * x.shape[2], by_input.shape[1]
+        regrouped, ctx.shape = empty(len(by_input), frames), x.shape
+        _regroup(x.contiguous(), regrouped, np.array(x.shape), True)
         width = 4 * BLOCK if channels % (8 * BLOCK) == 0 else panel_width(channels, BLOCK)
-        ctx.rows, ctx.sizes = compress(x.contiguous()), np.array([frames, channels, width])
+        ctx.rows, ctx.sizes = compress(regrouped), np.array([frames, channels, width])
         ctx.save_for_backward(weight)
         panels = empty(channels // width, frames, width).zero_()
         _apply(*ctx.rows, by_input, panels, ctx.sizes, True)
@@ -54,13 +71,16 @@ class _Linear(torch.autograd.Function):
             panels = padded(gradient).view(frames, -1, width).transpose(0, 1).contiguous()
             by_input = empty(inputs, channels)
             _apply(*ctx.rows, by_input, panels, ctx.sizes, False)
-            to_weight = by_input[:, :outputs].t()
+            to_weight = by_input[:, :outputs].t().detach()  # autograd would copy a view
+            del by_input
         if ctx.needs_input_grad[0]:
             left = weight.t().contiguous().view(-1, math.gcd(inputs, 4), outputs)
-            to_input = multiply(left, torch.arange(len(left))[:, None], gradient.t()[None]).reshape(inputs, frames)
+            regrouped = multiply(left, torch.arange(len(left))[:, None], gradient.t()[None]).contiguous()
+            to_input = empty(*ctx.shape)
+            _regroup(to_input, regrouped, np.array(ctx.shape), False)
         return to_input, to_weight
 
 
 def linear(x: Tensor, layer: nn.Linear) -> Tensor:
-    """`layer` without its bias, from x [inputs, frames] to [frames, outputs]."""
-    return _Linear.apply(x, layer.weight)
+    """`layer` without its bias, from x [B, H, W, T, C], flattened in torch's order, to [B, 1, 1, T, outputs]."""
+    return _Linear.apply(x.flatten(1, 2), layer.weight).unflatten(0, (len(x), 1, 1, -1))

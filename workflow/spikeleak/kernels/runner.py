@@ -63,12 +63,15 @@ class _Pass:
     def _weighted(self, module: nn.Conv2d | nn.Linear, x: Tensor, firing: Firing | None) -> Tensor:
         sparse, self.spikes = self.spikes, self.spikes or firing is not None
         if isinstance(module, nn.Linear):
-            rows = x.flatten(0, 3)
-            y = (linear(rows.t(), module) if sparse else rows @ module.weight.t()).unflatten(0, x.shape[:4])
+            y = linear(x, module)
         elif sparse:
             y = convolve(x, module)
         elif firing and x.shape[3] == self.steps and x.shape[4] == 2 and not x.requires_grad:
             return convolve_and_fire(x, module, firing)
+        elif x.shape[3] == 1:
+            image = x[:, :, :, 0].contiguous().permute(0, 3, 1, 2)
+            weight = module.weight.contiguous(memory_format=torch.channels_last)
+            y = torch.conv2d(image, weight, None, module.stride, module.padding).movedim(1, -1).unsqueeze(3)
         else:
             stride, padding = (*module.stride, 1), (*map(int, module.padding), 0)
             weight = module.weight[..., None].contiguous(memory_format=torch.channels_last_3d)
@@ -89,12 +92,13 @@ class _Pass:
             return x.mean((1, 2), keepdim=True)
         if isinstance(module, nn.Flatten):
             self.flat = True
-            # Stored input by input, which is the order that the linear kernel reads.
-            return x.permute(4, 1, 2, 0, 3).reshape(-1, len(x), 1, 1, x.shape[3]).movedim(0, -1)
+            return x  # the linear kernel flattens as it reads
         if isinstance(module, spiking.Dropout):
             if not module.training or module.p == 0:
                 return x
-            return x * module.create_mask(torch.empty(len(x), x.shape[-1]))[:, None, None, None]
+            batch, height, width, _, channels = x.shape
+            mask = module.create_mask(torch.empty(1, batch, channels, height, width))
+            return x * _time_inside(mask).contiguous()
         return _time_inside(module(self.plain(x).contiguous()))
 
 

@@ -110,6 +110,31 @@ def power_of_two(_: Any, exponent: Any) -> Any:
     return _lanewise(shift, exponent)
 
 
+@intrinsic
+def join(_: Any, low: Any, high: Any) -> Any:
+    """Two vectors end to end. Like `halves`, it only renames registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.shuffle_vector(*arguments, _positions(0, 2 * low.lanes))
+
+    return Vector(2 * low.lanes)(low, high), emit
+
+
+@intrinsic
+def halves(_: Any, vector: Any) -> Any:
+    half = vector.lanes // 2
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        parts = [builder.shuffle_vector(arguments[0], arguments[0], _positions(first, half)) for first in (0, half)]
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(Vector(half), 2)(vector), emit
+
+
+def _positions(first: int, count: int) -> Any:
+    return ir.Constant(ir.VectorType(_INT, count), list(range(first, first + count)))
+
+
 def _arithmetic(function: Any, instruction: str) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:

@@ -13,6 +13,7 @@ from spikeleak.kernels.simd import LANES, fma, load, store
 
 # The most floats that stay in registers through a loop.
 BLOCK = 128 if binding.get_host_cpu_features().get("avx512f") else 64
+_ZEROS = np.zeros(BLOCK, np.float32)
 
 
 class Rows(NamedTuple):
@@ -71,9 +72,9 @@ def compress(dense: Tensor) -> Rows:
 
 def _gather(lanes: int) -> Any:
     @inline
-    def block(out: Any, at: int, matrix: Any, base: int, stride: int, rows: Any, row: int) -> None:
+    def block(out: Any, at: int, matrix: Any, base: int, stride: int, rows: Any, row: int, add: bool) -> None:
         start, column, value = rows
-        total = load(out, at, lanes)
+        total = load(out, at, lanes) if add else load(_ZEROS, 0, lanes)
         for entry in range(np.uint64(start[np.uint64(row)]), np.uint64(start[np.uint64(row + 1)])):
             total = fma(load(matrix, base + column[entry] * stride, lanes), value[entry], total)
         store(out, at, total)
@@ -83,7 +84,7 @@ def _gather(lanes: int) -> Any:
 
 def _scatter(lanes: int) -> Any:
     @inline
-    def block(source: Any, at: int, matrix: Any, base: int, stride: int, rows: Any, row: int) -> None:
+    def block(source: Any, at: int, matrix: Any, base: int, stride: int, rows: Any, row: int, add: bool) -> None:
         start, column, value = rows
         vector = load(source, at, lanes)
         for entry in range(np.uint64(start[np.uint64(row)]), np.uint64(start[np.uint64(row + 1)])):
@@ -97,22 +98,22 @@ def _any_width(make: Any) -> Any:
     wide, middle, narrow = make(BLOCK), make(2 * LANES), make(LANES)
 
     @inline
-    def across(vector: Any, at: int, matrix: Any, base: int, width: int, rows: Any, row: int) -> None:
+    def across(vector: Any, at: int, matrix: Any, base: int, width: int, rows: Any, row: int, add: bool) -> None:
         done = 0
         while width - done >= BLOCK:
-            wide(vector, at + done, matrix, base + done, width, rows, row)
+            wide(vector, at + done, matrix, base + done, width, rows, row, add)
             done += BLOCK
         while width - done >= 2 * LANES:
-            middle(vector, at + done, matrix, base + done, width, rows, row)
+            middle(vector, at + done, matrix, base + done, width, rows, row, add)
             done += 2 * LANES
         if done < width:
-            narrow(vector, at + done, matrix, base + done, width, rows, row)
+            narrow(vector, at + done, matrix, base + done, width, rows, row, add)
 
     return across
 
 
 # With v = vector[at : at + width], and M the matrix of that width from matrix[base], for each entry of the row:
-gather = _any_width(_gather)  # v += value * M[column]
+gather = _any_width(_gather)  # v += value * M[column], from v = 0 unless `add`
 scatter = _any_width(_scatter)  # M[column] += value * v
 
 
@@ -120,6 +121,11 @@ def padded(values: Tensor) -> Tensor:
     """`values` [..., C], contiguous, with zeros added to make C a whole number of vectors."""
     missing = -values.shape[-1] % LANES
     return (torch.nn.functional.pad(values, (0, missing)) if missing else values).contiguous()
+
+
+def unpadded(values: Tensor, channels: int) -> Tensor:
+    # Even a slice of everything costs a copy in the backward pass.
+    return values if values.shape[-1] == channels else values[..., :channels]
 
 
 def panel_width(channels: int, most: int) -> int:

@@ -1,6 +1,7 @@
 """Normalisation, neurons and 2 x 2 pooling in one pass, a pooling window at a time.
 
-A window's potentials for all steps fit in cache, so they are never stored: the backward pass computes them again.
+A window's four neurons ride in one long vector; without pooling, any four pixels in a row make a window.
+Potentials stay in registers and are never stored: the backward pass computes them again.
 The current comes from an array y [B, H, W, T or 1, C], or is made on the spot from sparse input patches and weights.
 """
 
@@ -11,8 +12,10 @@ from numba import prange
 
 from spikeleak.kernels.compiler import TASKS, inline, kernel, share, task
 from spikeleak.kernels.dynamics import after_reset, charge, charge_slope, spike, spike_slope, unpack
-from spikeleak.kernels.simd import LANES, fma, if_at_least, load, splat, store
+from spikeleak.kernels.simd import LANES, fma, halves, if_at_least, join, load, splat, store
 from spikeleak.kernels.sparse import gather, scatter
+
+_WINDOW = 4 * LANES
 
 
 class Sizes(NamedTuple):
@@ -33,59 +36,102 @@ def _unpack(s: Any) -> Sizes:
 
 
 @inline
-def _pixel(s: Sizes, window: int, member: int) -> int:
-    rest, column = divmod(window, s.width // s.pool)
-    record, row = divmod(rest, s.height // s.pool)
-    return (record * s.height + row * s.pool + member // 2) * s.width + column * s.pool + member % 2
+def _four(a: Any, b: Any, c: Any, d: Any) -> Any:
+    return join(join(a, b), join(c, d))
 
 
 @inline
-def _integrate(s: Sizes, n: Any, y: Any, rows: Any, affine: Any, pixel: int, h: Any, at: int, v: Any) -> None:
-    """Write a pixel's potentials before reset, [T, C], from h[at]."""
-    size = s.channels
-    source, base, stride = y, pixel * s.held * size, size if s.held > 1 else 0
-    if s.patch:
-        h[at : at + s.steps * size].fill(0)
+def _members(window: Any) -> tuple[Any, Any, Any, Any]:
+    top, bottom = halves(window)
+    return halves(top) + halves(bottom)
+
+
+@inline
+def _repeated(vector: Any) -> Any:
+    return _four(vector, vector, vector, vector)
+
+
+@inline
+def _total(window: Any) -> Any:
+    a, b, c, d = _members(window)
+    return (a + b) + (c + d)
+
+
+@inline
+def _load(array: Any, bases: Any, at: int) -> Any:
+    a, b = load(array, bases[0] + at, LANES), load(array, bases[1] + at, LANES)
+    return _four(a, b, load(array, bases[2] + at, LANES), load(array, bases[3] + at, LANES))
+
+
+@inline
+def _store(array: Any, bases: Any, at: int, window: Any) -> None:
+    a, b, c, d = _members(window)
+    store(array, bases[3] + at, d)  # last to first, so that a pixel wins over its repeats
+    store(array, bases[2] + at, c)
+    store(array, bases[1] + at, b)
+    store(array, bases[0] + at, a)
+
+
+@inline
+def _times(four: Any, factor: int) -> tuple[int, int, int, int]:
+    return four[0] * factor, four[1] * factor, four[2] * factor, four[3] * factor
+
+
+@inline
+def _windows(s: Sizes) -> int:
+    return s.batch * (s.height // 2) * (s.width // 2) if s.pool == 2 else (s.batch * s.height * s.width + 3) // 4
+
+
+@inline
+def _pixels(s: Sizes, window: int) -> tuple[int, int, int, int]:
+    if s.pool == 1:  # the last pixel repeats to fill the last window
+        first, last = 4 * window, s.batch * s.height * s.width - 1
+        return first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    rest, column = divmod(window, s.width // 2)
+    record, row = divmod(rest, s.height // 2)
+    first = (record * s.height + 2 * row) * s.width + 2 * column
+    return first, first + 1, first + s.width, first + s.width + 1
+
+
+@inline
+def _locate(s: Sizes, pixels: Any, y: Any, rows: Any, scratch: Any) -> tuple[int, int, int, int]:
+    """Where the window's currents start: in y, or in the scratch space that this fills from the patches."""
+    if not s.patch:
+        return _times(pixels, s.held * s.channels)
+    for member in range(4):
         for t in range(s.steps):
-            gather(h, at + t * size, y, 0, size, rows, pixel * s.steps + t)
-        source, base = h, at
-    v.fill(n.reset)
-    for t in range(s.steps):
-        for c in range(0, size, LANES):
-            centred = load(source, base + t * stride + c, LANES) - load(affine, c, LANES)
-            x = fma(centred, load(affine, size + c, LANES), load(affine, 2 * size + c, LANES))
-            charged = charge(n, load(v, c, LANES), x)
-            store(h, at + t * size + c, charged)
-            store(v, c, after_reset(n, charged))
+            at = (member * s.steps + t) * s.channels
+            gather(scratch, at, y, 0, s.channels, rows, pixels[member] * s.steps + t, False)
+    return _times((0, 1, 2, 3), s.steps * s.channels)
 
 
 @inline
-def _most(n: Any, h: Any, at: int, span: int) -> Any:
-    """1 where any of a window's four neurons fires."""
-    fired = spike(n, load(h, at, LANES))
-    for member in range(1, 4):
-        fired = if_at_least(load(h, member * span + at, LANES), n.threshold, 1.0, fired)
-    return fired
+def _affine(affine: Any, c: int, size: int) -> tuple[Any, Any, Any]:
+    centre, scale = _repeated(load(affine, c, LANES)), _repeated(load(affine, size + c, LANES))
+    return centre, scale, _repeated(load(affine, 2 * size + c, LANES))
 
 
 @task
 def _forward(sizes: Any, constants: Any, y: Any, rows: Any, affine: Any, out: Any, part: int, scratch: Any) -> None:
     s, n = _unpack(sizes), unpack(constants)
-    span = s.steps * s.channels
-    h, v = scratch[: 4 * span], scratch[5 * span : 5 * span + s.channels]
-    first, last = share(len(out) // span, part, TASKS)
+    size, span, stride = s.channels, s.steps * s.channels, s.channels if s.held > 1 else 0
+    source = scratch if s.patch else y
+    first, last = share(_windows(s), part, TASKS)
     for window in range(first, last):
-        for member in range(s.pool**2):
-            _integrate(s, n, y, rows, affine, _pixel(s, window, member), h, member * span, v)
-        for at in range(0, span, LANES):
-            fired = spike(n, load(h, at, LANES))
-            if s.average:
-                for member in range(1, 4):
-                    fired = fired + spike(n, load(h, member * span + at, LANES))
-                fired = fired * 0.25
-            elif s.pool == 2:
-                fired = _most(n, h, at, span)
-            store(out, window * span + at, fired)
+        pixels = _pixels(s, window)
+        bases = _locate(s, pixels, y, rows, scratch)
+        for c in range(0, size, LANES):
+            centre, scale, shift = _affine(affine, c, size)
+            v = _repeated(splat(n.reset))
+            for t in range(s.steps):
+                h = charge(n, v, fma(_load(source, bases, t * stride + c) - centre, scale, shift))
+                v = after_reset(n, h)
+                if s.pool == 1:
+                    _store(out, _times(pixels, span), t * size + c, spike(n, h))
+                else:
+                    count = _total(spike(n, h))
+                    pooled = count * 0.25 if s.average else if_at_least(count, 1.0, 1.0, 0.0)
+                    store(out, window * span + t * size + c, pooled)
 
 
 @kernel
@@ -100,60 +146,21 @@ def forward(
 
 
 @inline
-def _through_time(s: Sizes, n: Any, h: Any, at: int, upstream: Any, base: int, carry: Any, sums: Any) -> None:
-    """Replace a pixel's potentials by the gradient of its current, and sum the gradient of the rate."""
-    size = s.channels
-    carry.fill(0)
-    for t in range(s.steps - 1, -1, -1):
-        for c in range(0, size, LANES):
-            here = t * size + c
-            charged, later = load(h, at + here, LANES), load(carry, c, LANES)
-            kept = if_at_least(charged, n.threshold, later * n.subtract, later)
-            gradient = fma(load(upstream, base + here, LANES), spike_slope(n, charged), kept)
-            before = after_reset(n, load(h, at + here - size, LANES)) if t else splat(n.reset)
-            store(carry, c, gradient * charge_slope(n, before))
-            store(h, at + here, gradient * n.rate)
-            store(sums, 2 * size + c, fma(gradient, charged - before, load(sums, 2 * size + c, LANES)))
+def _unpooled(s: Sizes, n: Any, h: Any, gradient: Any) -> Any:
+    """Each neuron's share of its window's gradient. As in torch, max pooling picks the first of equal values."""
+    if s.average:
+        return _repeated(gradient * 0.25)
+    a, b, c, d = _members(h)
+    left = if_at_least(a, n.threshold, 0.0, gradient)
+    second = if_at_least(b, n.threshold, left, 0.0)
+    third = if_at_least(c, n.threshold, left - second, 0.0)
+    fourth = if_at_least(d, n.threshold, left - second - third, 0.0)
+    return _four(gradient - second - third - fourth, second, third, fourth)
 
 
 @inline
-def _route(s: Sizes, n: Any, h: Any, member: int, upstream: Any, base: int, routed: Any, left: Any) -> None:
-    """One neuron's share of its window's gradient. As in torch, max pooling picks the first of equal values."""
-    span = s.steps * s.channels
-    for at in range(0, span, LANES):
-        if s.average:
-            store(routed, at, load(upstream, base + at, LANES) * 0.25)
-            continue
-        if member == 0:
-            gradient = load(upstream, base + at, LANES)
-            taken = if_at_least(spike(n, load(h, at, LANES)), _most(n, h, at, span), gradient, 0.0)
-        else:
-            gradient = load(left, at, LANES)
-            taken = if_at_least(load(h, member * span + at, LANES), n.threshold, gradient, 0.0)
-        store(routed, at, taken)
-        store(left, at, gradient - taken)
-
-
-@inline
-def _collect(s: Sizes, y: Any, rows: Any, affine: Any, pixel: int, g: Any, at: int, to_y: Any, sums: Any) -> None:
-    """Pass the gradient of a pixel's current on to y, and sum it for the affine map."""
-    size = s.channels
-    for c in range(0, size, LANES):
-        total, weighted, held = splat(0.0), splat(0.0), splat(0.0)
-        for t in range(s.steps):
-            gradient = load(g, at + t * size + c, LANES)
-            total = total + gradient
-            held = held + gradient
-            if not s.patch and (s.held > 1 or t == s.steps - 1):
-                where = (pixel * s.held + min(t, s.held - 1)) * size + c
-                weighted = fma(held, load(y, where, LANES) - load(affine, c, LANES), weighted)
-                store(to_y, where, held * load(affine, size + c, LANES))
-                held = splat(0.0)
-        store(sums, c, load(sums, c, LANES) + total)
-        store(sums, size + c, load(sums, size + c, LANES) + weighted)
-    if s.patch:
-        for t in range(s.steps):
-            scatter(g, at + t * size, sums, 3 * size, size, rows, pixel * s.steps + t)
+def _add(sums: Any, at: int, window: Any) -> None:
+    store(sums, at, load(sums, at, LANES) + _total(window))
 
 
 @task
@@ -161,21 +168,43 @@ def _backward(
     sizes: Any, constants: Any, y: Any, rows: Any, affine: Any, flows: Any, part: int, scratch: Any, sums: Any
 ) -> None:
     s, n = _unpack(sizes), unpack(constants)
-    upstream, to_y = flows
-    span = s.steps * s.channels
-    h, routed, left = scratch[: 4 * span], scratch[4 * span : 5 * span], scratch[5 * span : 6 * span]
-    v = scratch[6 * span : 6 * span + s.channels]
-    first, last = share(len(upstream) // span, part, TASKS)
+    size, span, stride = s.channels, s.steps * s.channels, s.channels if s.held > 1 else 0
+    upstream, history = flows[0], scratch[4 * span :]
+    source, to_source = (scratch, scratch) if s.patch else (y, flows[1])
+    first, last = share(_windows(s), part, TASKS)
     for window in range(first, last):
-        for member in range(s.pool**2):
-            _integrate(s, n, y, rows, affine, _pixel(s, window, member), h, member * span, v)
-        for member in range(s.pool**2):
-            source, base = upstream, window * span
-            if s.pool == 2:
-                _route(s, n, h, member, upstream, base, routed, left)
-                source, base = routed, 0
-            _through_time(s, n, h, member * span, source, base, v, sums)
-            _collect(s, y, rows, affine, _pixel(s, window, member), h, member * span, to_y, sums)
+        p = _pixels(s, window)
+        bases = _locate(s, p, y, rows, scratch)
+        distinct = _four(splat(1.0), splat(p[1] - p[0]), splat(p[2] - p[1]), splat(p[3] - p[2]))
+        for c in range(0, size, LANES):
+            centre, scale, shift = _affine(affine, c, size)
+            v = rest = _repeated(splat(n.reset))
+            for t in range(s.steps):
+                h = charge(n, v, fma(_load(source, bases, t * stride + c) - centre, scale, shift))
+                store(history, t * _WINDOW, h)
+                v = after_reset(n, h)
+            to_v = to_shift = to_scale = to_rate = held = zero = _repeated(splat(0.0))
+            for t in range(s.steps - 1, -1, -1):
+                h = load(history, t * _WINDOW, _WINDOW)
+                if s.pool == 1:
+                    to_spike = _load(upstream, _times(p, span), t * size + c) * distinct
+                else:
+                    to_spike = _unpooled(s, n, h, load(upstream, window * span + t * size + c, LANES))
+                to_h = fma(to_spike, spike_slope(n, h), if_at_least(h, n.threshold, to_v * n.subtract, to_v))
+                v = after_reset(n, load(history, (t - 1) * _WINDOW, _WINDOW)) if t else rest
+                to_v, to_rate = to_h * charge_slope(n, v), fma(to_h, h - v, to_rate)
+                held = fma(to_h, n.rate, held)
+                if stride or t == 0:  # a constant current collects the gradients of all steps
+                    to_shift = to_shift + held
+                    to_scale = fma(held, _load(source, bases, t * stride + c) - centre, to_scale)
+                    _store(to_source, bases, t * stride + c, held * scale)
+                    held = zero
+            _add(sums, c, to_shift)
+            _add(sums, size + c, to_scale)
+            _add(sums, 2 * size + c, to_rate)
+        for member in range(4 if s.patch else 0):
+            for t in range(s.steps):
+                scatter(scratch, bases[member] + t * size, sums, 3 * size, size, rows, p[member] * s.steps + t, True)
 
 
 @kernel

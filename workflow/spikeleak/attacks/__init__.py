@@ -1,0 +1,1 @@
+"""Features in, scores out. A higher score always means member."""

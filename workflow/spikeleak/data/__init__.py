@@ -1,0 +1,1 @@
+"""From files to records: sources, event formats, frames, membership and augmentation."""

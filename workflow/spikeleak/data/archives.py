@@ -1,0 +1,84 @@
+"""Downloading and unpacking. A file that is already there is never replaced, changed or deleted."""
+
+import gzip
+import logging
+import shutil
+import tarfile
+import zipfile
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pooch
+from filelock import FileLock
+
+from spikeleak.data import files
+from spikeleak.errors import InputError
+from spikeleak.grid.datasets import Archive
+from spikeleak.grid.identity import md5
+from spikeleak.grid.sources import Source
+
+log = logging.getLogger(__name__)
+
+
+def download(archive: Archive, root: Path) -> None:
+    path = root / archive.name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):  # two runs may share one data folder
+        if path.exists():
+            return
+        log.info("downloading %s", archive.url)
+        try:  # pooch writes to a temporary name, and keeps the file only if the checksum is right
+            pooch.retrieve(archive.url, f"md5:{archive.md5}", path.name, path.parent)
+        except ValueError:
+            raise InputError(f"{path}: the download from {archive.url} has the wrong checksum. Run again.") from None
+        except OSError as error:
+            raise InputError(
+                f"{path}: cannot download {archive.url} ({error.strerror or type(error).__name__}). "
+                "Run again, or fetch the file yourself and save it under that name."
+            ) from None
+
+
+def fetch(source: Source, data: Path) -> None:
+    files.require(source, data)
+    for archive in files.absent(source, data):
+        download(archive, files.folder(source, data))
+
+
+def _extract(path: Path, into: Path) -> None:
+    into.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path) as zipped:
+            zipped.extractall(into)
+    elif path.name.endswith((".tar.gz", ".tgz")):
+        with tarfile.open(path) as tar:
+            tar.extractall(into, filter="data")
+    else:
+        with gzip.open(path) as packed, (into / path.stem).open("wb") as plain:
+            shutil.copyfileobj(packed, plain)
+
+
+def _unpack(archive: Archive, root: Path, scratch: Path) -> str | None:
+    path, warning = root / archive.name, None
+    if archive.md5 and (found := md5(path)) != archive.md5:
+        warning = f"{path}: its md5 checksum is {found}, and the official file's is {archive.md5}."
+        # The pages that serve files by hand may pack them afresh, so there a difference need not be damage.
+        if archive.url:
+            raise InputError(f"{warning} Move it away to download it again, or extract it to use it as it is.")
+    try:
+        _extract(path, (scratch / archive.name).parent)
+    except (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise InputError(f"{warning or f'{path}:'} It is truncated or damaged ({error}). Get it again.") from None
+    return warning
+
+
+def unpack(source: Source, data: Path, scratch: Path, threads: int) -> list[str]:
+    """Extract a data set's archives into `scratch`, and return any warnings."""
+    root = files.folder(source, data)
+    with ThreadPoolExecutor(threads) as pool:
+        warnings = list(pool.map(lambda archive: _unpack(archive, root, scratch), source.facts.archives))
+    for inner in scratch.glob("*/101_ObjectCategories.tar.gz"):  # Caltech's zip holds a second archive
+        _extract(inner, scratch)
+    if not any((scratch / name).exists() for name in source.facts.unpacked):
+        raise InputError(f"{root}: the archives there should hold {', '.join(source.facts.unpacked)}, and do not.")
+    return [warning for warning in warnings if warning]

@@ -1,0 +1,82 @@
+"""Which files a data set is read from, and a fingerprint of their content. Nothing here changes them."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from spikeleak.errors import InputError
+from spikeleak.grid.datasets import Archive
+from spikeleak.grid.identity import digest, md5
+from spikeleak.grid.sources import EVENT_SUFFIXES, IMAGE_SUFFIXES, Source, visible
+from spikeleak.storage import write_text
+
+_REMEMBERED = Path(".snakemake/spikeleak/fingerprints")
+_CLUTTER = ("thumbs.db", "desktop.ini")
+
+
+def folder(source: Source, data: Path) -> Path:
+    return source.own.location if source.own else data.expanduser() / source.name
+
+
+def unpacked(source: Source, data: Path) -> list[Path]:
+    """An extracted copy, which is used in preference to the archives."""
+    root = folder(source, data)
+    paths = [root] if source.own else [root / name for name in source.facts.unpacked]
+    present = [path for path in paths if path.exists()]
+    complete = all((root / archive.name).is_file() for archive in source.facts.archives)
+    return [] if complete and len(present) < len(paths) else present
+
+
+def absent(source: Source, data: Path) -> list[Archive]:
+    """The archives that must be downloaded first."""
+    if unpacked(source, data):
+        return []
+    return [archive for archive in source.facts.archives if not (folder(source, data) / archive.name).is_file()]
+
+
+def require(source: Source, data: Path) -> None:
+    """Refuse data that is absent and cannot be downloaded."""
+    root = folder(source, data)
+    if source.own and not root.exists():
+        raise InputError(f"datasets.{source.name}.path: {root} does not exist. Paths start from the working folder.")
+    if names := [archive.name for archive in absent(source, data) if archive.url is None]:
+        raise InputError(
+            f"{source.name} is downloaded by hand. Get {' and '.join(names)} from {source.facts.page} "
+            f"and put {'them' if len(names) > 1 else 'it'} in {root}/, packed or extracted."
+        )
+
+
+def _walk(path: Path, suffixes: frozenset[str] | None) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = [file for entry in visible(path) for file in _walk(entry, suffixes)]
+    return [f for f in files if f.name.lower() not in _CLUTTER and (not suffixes or f.suffix.lower() in suffixes)]
+
+
+def _remembered(root: Path, files: list[Path]) -> str:
+    """Hash the files' content, unless the same sizes and times were hashed before."""
+    signature, content = hashlib.sha256(), hashlib.sha256()
+    for file in files:
+        status = file.stat()
+        signature.update(os.fsencode(f"{file.absolute()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}\n"))
+    memory = _REMEMBERED / signature.hexdigest()
+    if not memory.exists():
+        for file in files:
+            content.update(os.fsencode(f"{file.relative_to(root)} {md5(file)}\n"))
+        write_text(memory, content.hexdigest())
+    return memory.read_text()
+
+
+def fingerprint(source: Source, data: Path) -> str:
+    """Changes when the content does, and only then. An archive yet to be downloaded counts as the official one."""
+    root = folder(source, data)
+    if paths := unpacked(source, data):
+        suffixes = {"images": IMAGE_SUFFIXES, "events": EVENT_SUFFIXES}.get(source.facts.kind or "")
+        files = [file for path in paths for file in _walk(path, suffixes if source.own else None)]
+        return digest(_remembered(root, files))
+    checksums = []
+    for archive in source.facts.archives:
+        path = root / archive.name
+        official = hashlib.sha256(f"{archive.name} {archive.md5}\n".encode()).hexdigest()
+        checksums.append(_remembered(root, [path]) if path.is_file() else official)
+    return digest(checksums)

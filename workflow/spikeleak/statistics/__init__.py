@@ -1,0 +1,1 @@
+"""ROC metrics, their intervals, and bounds on epsilon."""

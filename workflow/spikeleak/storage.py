@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,11 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from spikeleak import __version__
 from spikeleak.errors import InputError
 
 FORMAT = 1
-LIBRARIES = ("spikeleak", "torch", "spikingjelly", "numba", "numpy", "scikit-learn")
+LIBRARIES = ("torch", "spikingjelly", "numba", "numpy", "scikit-learn")
 
 
 @contextmanager
@@ -39,9 +40,15 @@ def write_text(path: Path, text: str) -> None:
         temporary.write_text(text, encoding="utf-8")
 
 
+def remove_all(pattern: Path) -> None:
+    for path in pattern.parent.glob(pattern.name):
+        path.unlink()
+
+
 @cache
 def _libraries() -> dict[str, str]:
-    return {name: version(name) for name in LIBRARIES}
+    installed = {name: found.version for name in LIBRARIES for found in distributions(name=name)}
+    return {"spikeleak": __version__, **installed}
 
 
 def _encode(facts: Mapping[str, Any]) -> str:

@@ -9,7 +9,6 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pooch
 from filelock import FileLock
 
 from spikeleak.data import files
@@ -27,6 +26,8 @@ def download(archive: Archive, root: Path) -> None:
     with FileLock(path.with_name(f".{path.name}.lock")):  # two runs may share one data folder
         if path.exists():
             return
+        import pooch  # slow to import, and most runs download nothing
+
         log.info("downloading %s", archive.url)
         try:  # pooch writes to a temporary name, and keeps the file only if the checksum is right
             pooch.retrieve(archive.url, f"md5:{archive.md5}", path.name, path.parent)

@@ -34,6 +34,10 @@ def absent(source: Source, data: Path) -> list[Archive]:
     return [archive for archive in source.facts.archives if not (folder(source, data) / archive.name).is_file()]
 
 
+def present(source: Source, data: Path) -> bool:
+    return folder(source, data).exists() if source.own else not absent(source, data)
+
+
 def require(source: Source, data: Path) -> None:
     """Refuse data that is absent and cannot be downloaded."""
     root = folder(source, data)
@@ -46,14 +50,14 @@ def require(source: Source, data: Path) -> None:
         )
 
 
-def _walk(path: Path, suffixes: frozenset[str] | None) -> list[Path]:
+def walk(path: Path, suffixes: frozenset[str] | None = None) -> list[Path]:
     if not path.is_dir():
         return [path]
-    files = [file for entry in visible(path) for file in _walk(entry, suffixes)]
+    files = [file for entry in visible(path) for file in walk(entry, suffixes)]
     return [f for f in files if f.name.lower() not in _CLUTTER and (not suffixes or f.suffix.lower() in suffixes)]
 
 
-def _remembered(root: Path, files: list[Path]) -> str:
+def content_hash(root: Path, files: list[Path]) -> str:
     """Hash the files' content, unless the same sizes and times were hashed before."""
     signature, content = hashlib.sha256(), hashlib.sha256()
     for file in files:
@@ -72,11 +76,11 @@ def fingerprint(source: Source, data: Path) -> str:
     root = folder(source, data)
     if paths := unpacked(source, data):
         suffixes = {"images": IMAGE_SUFFIXES, "events": EVENT_SUFFIXES}.get(source.facts.kind or "")
-        files = [file for path in paths for file in _walk(path, suffixes if source.own else None)]
-        return digest(_remembered(root, files))
+        files = [file for path in paths for file in walk(path, suffixes if source.own else None)]
+        return digest(content_hash(root, files))
     checksums = []
     for archive in source.facts.archives:
         path = root / archive.name
         official = hashlib.sha256(f"{archive.name} {archive.md5}\n".encode()).hexdigest()
-        checksums.append(_remembered(root, [path]) if path.is_file() else official)
+        checksums.append(content_hash(root, [path]) if path.is_file() else official)
     return digest(checksums)

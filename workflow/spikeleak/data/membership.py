@@ -115,3 +115,8 @@ def listed_members(path: Path, table: pd.DataFrame, rows: np.ndarray) -> np.ndar
             "The data set must hold both the model's training records and others."
         )
     return member
+
+
+def challenge_positions(membership: Membership, seed: int, count: int) -> np.ndarray:
+    """The few records on which the costly white-box features are computed."""
+    return np.sort(generator(seed, "challenge").permutation(np.flatnonzero(~membership.canary))[:count])

@@ -59,6 +59,9 @@ class Layout:
     def tracking(self, family: str) -> Path:
         return self.root / "flags" / f"track-{family}"
 
+    def gathered(self, plan: str) -> Path:
+        return self.root / "flags" / f"gathered-{plan}"
+
     @property
     def checked(self) -> Path:
         return self.root / "flags" / "checked"
@@ -74,3 +77,6 @@ class Layout:
     @property
     def challenge(self) -> Path:
         return self.root / "challenge"
+
+    def challenge_flag(self, step: str, challenge: str) -> Path:
+        return self.root / "flags" / f"{step}-{challenge}"

@@ -10,14 +10,16 @@ from typing import Any
 from spikeleak.errors import InputError
 from spikeleak.grid.attacks import ATTACKS
 from spikeleak.grid.cell import Cell
+from spikeleak.grid.challenge import Challenge, Rules
 from spikeleak.grid.config import Config, read_config
 from spikeleak.grid.datasets import DATASETS
-from spikeleak.grid.identity import factory_file, md5
+from spikeleak.grid.identity import digest, factory_file, md5
 from spikeleak.grid.layout import Layout
 from spikeleak.grid.resolution import complete, inert, refuse_contradictions, why_skipped
 from spikeleak.grid.settings import DEFAULTS, Settings
 from spikeleak.grid.sources import Source
 from spikeleak.grid.study import Grid, read_grids, read_keys
+from spikeleak.grid.values import parse
 
 MAX_POINTS = 20_000
 MAX_MODELS = 200_000
@@ -52,6 +54,7 @@ class Plan:
     config: Config
     entries: list[Entry]
     skipped: list[Skipped]
+    challenge: Challenge | None = None
 
     @property
     def layout(self) -> Layout:
@@ -60,6 +63,19 @@ class Plan:
     @cached_property
     def cells(self) -> dict[str, Cell]:
         return {entry.cell.id: entry.cell for entry in self.entries}
+
+    @cached_property
+    def sources(self) -> dict[str, Source]:
+        scenarios = self.challenge.scenarios.values() if self.challenge else ()
+        return {cell.data: cell.source for cell in (*self.cells.values(), *scenarios)}
+
+    @cached_property
+    def id(self) -> str:
+        """Changes whenever the tables would."""
+        rows = [
+            (entry.study, entry.cell.id, entry.attacks, sorted(entry.written), entry.tracked) for entry in self.entries
+        ]
+        return digest(rows, [(each.study, each.written) for each in self.skipped], self.challenge and self.challenge.id)
 
     @cached_property
     def studies(self) -> dict[str, list[Entry]]:
@@ -114,7 +130,7 @@ def _checksums(s: Settings) -> dict[str, str]:
     return {name: md5(path) if path.is_file() else "absent" for name, path in paths.items()}
 
 
-def resolve_point(study: str, grid: Grid, written: dict[str, Any], config: Config) -> Entry | Skipped:
+def _resolve_point(study: str, grid: Grid, written: dict[str, Any], config: Config) -> Entry | Skipped:
     name = written.get("dataset", DEFAULTS["dataset"])
     source = Source(name=name, own=config.datasets.get(name))
     data = source.facts
@@ -139,7 +155,7 @@ def _expand_study(study: str, grids: list[Grid], config: Config) -> tuple[list[E
     skipped: list[Skipped] = []
     for grid in grids:
         for written in grid.points():
-            found = resolve_point(study, grid, written, config)
+            found = _resolve_point(study, grid, written, config)
             if isinstance(found, Skipped):
                 skipped.append(found)
                 continue
@@ -150,6 +166,22 @@ def _expand_study(study: str, grids: list[Grid], config: Config) -> tuple[list[E
     if not entries:
         raise InputError(f"studies.{study}: no cell is left, because {skipped[0].reason}.")
     return list(entries.values()), skipped
+
+
+def _challenge(config: Config, defaults: dict[str, Any], datasets: list[str]) -> Challenge:
+    rules, scenarios = parse(Rules, config.challenge, "challenge"), {}
+    fixed = {"dataset": [rules.task], "protocol": ["shadow"], "records": [None], "canaries": [0], "attacks": ["loss"]}
+    usual = {"model": ["mico_cnn" if rules.task == "cifar10" else "mico_mlp"], "strategy": ["ann"]}
+    for name, written in rules.scenarios.items():
+        where = f"challenge.scenarios.{name}"
+        (grid,) = read_grids(dict(written), where, usual | defaults | fixed, datasets)
+        if grid.size > 1 or set(written) & set(fixed) or "conversion" in grid.axes["strategy"]:
+            raise InputError(f"{where}: takes one value a setting, for an ann or snn, and none of {', '.join(fixed)}.")
+        found = _resolve_point(name, grid, next(grid.points()), config)
+        if isinstance(found, Skipped):
+            raise InputError(f"{where}: {found.reason}.")
+        scenarios[name] = found.cell
+    return Challenge(rules, scenarios)
 
 
 def expand(config: Config) -> Plan:
@@ -168,6 +200,8 @@ def expand(config: Config) -> Plan:
         entries, skipped = _expand_study(name, study, config)
         plan.entries += entries
         plan.skipped += skipped
+    if config.challenge:
+        plan.challenge = _challenge(config, defaults, datasets)
     models = sum(2 * cell.pairs for cell in plan.cells.values())
     if models > MAX_MODELS:
         raise InputError(f"studies: {models:,} models, and the limit is {MAX_MODELS:,}. Split the config.")

@@ -7,7 +7,7 @@ from spikingjelly.activation_based import layer
 from torch import nn
 
 from spikeleak.grid.catalogue import resolve
-from spikeleak.grid.datasets import DATASETS
+from spikeleak.grid.cost import cnn_size
 from spikeleak.grid.settings import Settings
 from spikeleak.models.network import Network, Residual, Stack
 from spikeleak.models.neurons import make_neuron
@@ -61,10 +61,8 @@ class Parts:
 
 def cnn(parts: Parts) -> Stack:
     """Fang et al.'s network."""
-    settings = parts.settings
     channels, height, width = parts.shape
-    twin = DATASETS.get(settings.dataset)
-    stages = settings.stages or (twin and twin.stages) or max(2, int(math.log2(min(height, width))) - 3)
+    stages, units = cnn_size(parts.settings, height, width)
     layers: list[nn.Module] = []
     for _ in range(stages):
         layers += [*parts.convolution(channels, parts.scaled(128)), parts.activation()]
@@ -72,7 +70,7 @@ def cnn(parts: Parts) -> Stack:
         if min(height, width) > 1:
             layers.append(parts.pool())
             height, width = height // 2, width // 2
-    hidden = parts.scaled(settings.hidden or (twin and twin.hidden) or min(2048, max(512, 32 * height * width)))
+    hidden = parts.scaled(units)
     layers += [
         layer.Flatten(step_mode="m"),
         parts.dropout(),

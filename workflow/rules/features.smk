@@ -1,0 +1,60 @@
+rule extract:
+    """Put one query to a pair of models."""
+    input:
+        dag.records,
+        dag.pair_models,
+    output:
+        [layout.features("{features}", f"{{pair}}{side}") for side in "ab"],
+    log:
+        layout.log("extract", "{features}-{pair}"),
+    conda:
+        "../../envs/networks.yaml"
+    threads: dag.threads
+    resources:
+        **dag.resources("extract"),
+    params:
+        cell=dag.settings,
+        query=dag.query,
+    shell:
+        "{RUN} --log={log:q} --threads={threads} extract {params.cell:q} {params.query:q} {wildcards.pair}"
+
+
+rule extract_own:
+    """The same for a model that the user trained. Its weights' checksum is in the folder's name."""
+    input:
+        ancient(layout.checked),
+        dag.records,
+    output:
+        layout.features("{features}", "own"),
+    log:
+        layout.log("extract", "{features}-own"),
+    conda:
+        "../../envs/networks.yaml"
+    threads: dag.threads
+    resources:
+        **dag.resources("extract"),
+    params:
+        cell=dag.settings,
+        query=dag.query,
+    shell:
+        "{RUN} --log={log:q} --threads={threads} extract {params.cell:q} {params.query:q} own"
+
+
+rule align:
+    """Gradient products between all of a cell's models, for the mico attack."""
+    input:
+        dag.records,
+        dag.all_models,
+    output:
+        layout.alignment("{cell}"),
+    log:
+        layout.log("align", "{cell}"),
+    conda:
+        "../../envs/networks.yaml"
+    threads: dag.threads
+    resources:
+        **dag.resources("align"),
+    params:
+        cell=dag.settings,
+    shell:
+        "{RUN} --log={log:q} --threads={threads} align {params.cell:q}"

@@ -1,0 +1,1 @@
+"""The MICO challenge: its format, its models, and a submission."""

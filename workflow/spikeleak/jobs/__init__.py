@@ -1,0 +1,1 @@
+"""The commands that the rules run. They are not a public interface."""

@@ -1,0 +1,136 @@
+"""What the results say, in plain words."""
+
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+
+from spikeleak.grid.labels import words
+from spikeleak.grid.plan import Plan
+from spikeleak.grid.settings import DEFAULTS
+from spikeleak.report.figures import labels
+from spikeleak.report.gallery import dataset_title
+from spikeleak.report.results import Result, distinct
+from spikeleak.storage import read_facts
+
+_SEES = {
+    "label": "only the predicted label",
+    "outputs": "only the outputs",
+    "membrane": "membrane potentials",
+    "weights": "the weights",
+}
+_PREFERRED = ("spike_trace_outputs", "lira", "loss")  # fixed, so that no comparison is picked for its result
+
+
+def _range(row: dict[str, Any], metric: str) -> str:
+    return f"{row[metric]:.1%} (95% interval {row[f'{metric}_low']:.1%} to {row[f'{metric}_high']:.1%})"
+
+
+def leaks(result: Result) -> bool:
+    return bool(result.strongest and result.strongest["auc_low"] > 0.5)
+
+
+def _worst(result: Result, name: str) -> str:
+    row = result.strongest
+    text = f"The largest leak is in {name}. An attacker who sees {_SEES[row['access']]} "
+    text += f"tells training records from others with a balanced accuracy of {_range(row, 'balanced_accuracy')}; guessing gives 50%."
+    if row.get("tpr_at_0.01_low", 0) > 0.01:
+        text += f" While wrongly accusing 1% of other records, it finds {_range(row, 'tpr_at_0.01')} of the training records."
+    return text
+
+
+def headline(results: list[Result]) -> list[str]:
+    cells = distinct(results)
+    counts, said = Counter(result.status for result in cells), []
+    if counts["failed"] or counts["pending"]:
+        said.append(
+            f"These results are partial: of {len(cells)} cells, {counts['failed']} failed and {counts['pending']} are pending."
+        )
+    attacked = [result for result in cells if result.strongest]
+    if not attacked:
+        return [*said, "No cell has been attacked."] if cells else []
+    leaking = sum(map(leaks, attacked))
+    said.append(
+        f"In {leaking} of {len(attacked)} attacked cells, the models measurably reveal which records they were trained on: "
+        "the attack's 95% interval for AUC lies above chance. About 1 cell in 40 would pass that test by luck."
+    )
+    if leaking:
+        named = zip(attacked, labels(attacked, "dataset", "strategy"), strict=True)
+        said.append(_worst(*max((pair for pair in named if leaks(pair[0])), key=lambda pair: pair[0].strongest["auc"])))
+    said.append(
+        "Every figure is a lower bound on leakage. Where an attack failed, a stronger one may succeed; no model is shown to be private by that."
+    )
+    if any(result.entry.cell.settings.protocol == "shadow" for result in attacked):
+        said.append(
+            "Cells under the shadow protocol have one target model. Their intervals cover the choice of records, not the luck of "
+            "training, and their attacks miss leaks that a pool's calibrated attacks find."
+        )
+    return said
+
+
+def _cell_flags(result: Result) -> list[str]:
+    s, summary = result.entry.cell.settings, result.summary
+    flags = {
+        "collapsed": "Collapsed: a target does no better than naming the commonest class. An attack at chance says nothing about a working model.",
+        "diverged": "Diverged: training gave NaN, so nothing was attacked.",
+        "failed": f"Failed: see {result.log}.",
+        "pending": "Pending: not finished yet.",
+    }
+    conditions = {
+        flags.get(result.status, ""): result.status in flags,
+        "Official split: its parts can differ in writers or subjects, which an attack can read as membership.": s.split
+        == "official",
+        "Not for release: the DP noise came from the seed, which voids the guarantee. Use dp_noise: secret.": summary.get(
+            "for_release"
+        )
+        is False,
+        "The audited bound is above the claimed epsilon. Treat the guarantee as broken.": (
+            result.epsilon.get("epsilon_lower_bound", 0) > summary.get("epsilon_claimed", float("inf"))
+        ),
+        "Your model's training set is far from half of the records, so the references resemble it less and the attacks are weaker.": (
+            result.entry.cell.audits_own
+            and abs(summary.get("train_records", 1) / summary.get("records_used", 2) - 0.5) > 0.1
+        ),
+    }
+    return [text for text, holds in conditions.items() if holds]
+
+
+def flags(plan: Plan, results: list[Result]) -> dict[str, list[str]]:
+    """Each caution, and what it applies to."""
+    found: dict[str, list[str]] = {}
+    for name, source in plan.sources.items():
+        if plan.layout.data_facts(name).exists():
+            for warning in read_facts(plan.layout.data_facts(name))["warnings"]:
+                found[warning] = []
+        if source.facts.simulated:
+            found[f"{dataset_title(source.name)}: no camera recorded these."] = []
+    cells = distinct(results)
+    for result, name in zip(cells, labels(cells, "dataset", "strategy"), strict=True):
+        for text in _cell_flags(result):
+            found.setdefault(text, []).append(name)
+    return found
+
+
+def differences(comparisons: pd.DataFrame) -> pd.DataFrame:
+    """For each compared pair, the difference in AUC under one attack."""
+    rows = []
+    auc = comparisons[comparisons["metric"] == "auc"]
+    for study, group in auc.groupby("study", sort=False):
+        shown = [name for name in DEFAULTS if name == "dataset" or group[name].nunique() > 1]
+        for _, pair in group.groupby(["cell_a", "cell_b"], sort=False):
+            attack = next((name for name in _PREFERRED if name in set(pair["attack"])), pair["attack"].iloc[0])
+            row = pair[pair["attack"] == attack].iloc[0]
+            verdict = "leaks more" if row["low"] > 0 else "leaks less" if row["high"] < 0 else "not told apart"
+            rows.append(
+                {
+                    "Study": study,
+                    "Where": words({name: row[name] for name in shown if pd.notna(row[name])}),
+                    "Difference": f"{row['setting']}: {row['a']} minus {row['b']}",
+                    "Attack": attack,
+                    "AUC points": f"{100 * row['difference']:+.1f} ({100 * row['low']:+.1f} to {100 * row['high']:+.1f})",
+                    "The first": verdict,
+                    "Paired": "yes" if row["paired"] else "no",
+                    "Also differs": row["also_differs"],
+                }
+            )
+    return pd.DataFrame(rows)

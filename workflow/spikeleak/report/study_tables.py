@@ -1,0 +1,80 @@
+"""A table for each study, in the layout of the paper's tables, with the published figures in brackets."""
+
+import pandas as pd
+
+from spikeleak.grid.attacks import ATTACKS, PAPER_ATTACKS
+from spikeleak.grid.labels import varying
+from spikeleak.report.formats import percent
+from spikeleak.report.published import departures, published
+from spikeleak.report.results import Result
+
+_BEST_ONLY = ("III", "IV", "V", "VI", "VII")
+_BY_AUGMENTATION = ("VI", "VII")
+_DEPARTS = "Departs from the paper in"
+# The paper's rows. The preset also writes each data set's split and batch size, which would only add noise.
+_ROWS = {
+    "III": ["dataset", "surrogate", "neuron"],
+    "IV": ["dataset", "optimizer", "learning_rate"],
+    "V": ["dataset", "time_steps"],
+    **{table: ["dataset", "model", "strategy"] for table in ("VI", "VII", "VIII", "IX")},
+}
+
+
+def _beside(ours: str, theirs: str | None) -> str:
+    return f"{ours} [{theirs}]".strip() if theirs else ours
+
+
+def _measures(result: Result, table: str | None, attacks: list[str]) -> dict[str, str]:
+    paper = published(result.entry, table)
+    row = {
+        f"{part.capitalize()} accuracy": _beside(
+            percent(result.summary.get(f"{part}_accuracy")), paper.get(f"{part}_accuracy")
+        )
+        for part in ("test", "train")
+    }
+    if table in _BEST_ONLY:
+        theirs = max(
+            (name for name in PAPER_ATTACKS if paper.get(name)), key=lambda name: float(paper[name]), default=""
+        )
+        highest = result.paper_maximum
+        row["Highest attack on the target"] = _beside(highest.get("paper_max_attack", ""), theirs)
+        row["Its accuracy"] = _beside(percent(highest.get("paper_max_balanced_accuracy")), paper.get(theirs))
+    else:
+        for name in attacks:
+            ours = result.rows(name).get("all", {}).get("balanced_accuracy") if name in result.attacks else None
+            row[name] = _beside(percent(ours), paper.get(name))
+    row["Picked blind"] = percent(result.best.get("balanced_accuracy"))
+    row["Status"] = "" if result.status == "ok" else result.status
+    row[_DEPARTS] = ", ".join(departures(result.entry, result.summary.get("records_used"))) if paper else ""
+    return row
+
+
+def _row_settings(results: list[Result], table: str | None, spread: list[str]) -> list[str]:
+    """The paper's row headings, and as many other settings as it takes to tell the cells apart."""
+    names = list(_ROWS.get(table or "", ()))
+    values = [result.entry.values for result in results]
+
+    def distinct(settings: list[str]) -> int:
+        return len({tuple(each[name] for name in (*settings, *spread)) for each in values})
+
+    for name in varying([result.entry for result in results]):
+        if distinct([*names, name]) > distinct(names):
+            names.append(name)
+    return names or ["dataset", "strategy"]
+
+
+def study_table(study: str, results: list[Result]) -> pd.DataFrame:
+    """Percentages as text. A study named `table_iii` to `table_ix` takes that table's layout."""
+    table = study.upper().removeprefix("TABLE_") if study.upper().removeprefix("TABLE_") in _ROWS else None
+    spread = ["augmentation"] if table in _BY_AUGMENTATION else []
+    names = _row_settings(results, table, spread)
+    attacks = [name for name in ATTACKS if any(name in result.entry.attacks for result in results)]
+    rows: dict[tuple[str, ...], dict[str, str]] = {}
+    for result in results:
+        values, measures = result.entry.values, _measures(result, table, attacks)
+        key = tuple("" if values[name] is None else str(values[name]) for name in names)
+        prefix = f"{values['augmentation']}: " if spread else ""
+        row = rows.setdefault(key, dict(zip(names, key, strict=True)))
+        row |= {name if name == _DEPARTS else prefix + name: text for name, text in measures.items()}
+    frame = pd.DataFrame(rows.values()).fillna("")
+    return frame[sorted((name for name in frame if frame[name].ne("").any()), key=lambda name: name == _DEPARTS)]

@@ -1,0 +1,70 @@
+"""The summary, attack, epoch and importance tables."""
+
+import pandas as pd
+
+from spikeleak.grid.settings import DEFAULTS
+from spikeleak.report.formats import frame
+from spikeleak.report.results import Result
+from spikeleak.statistics.metrics import COLUMNS
+from spikeleak.storage import read_facts
+
+KEY = ("study", "cell", *DEFAULTS)
+_SIZES = ("members", "non_members")
+
+
+def summary(results: list[Result]) -> pd.DataFrame:
+    rows = [r.key | r.summary | r.best | r.paper_maximum | r.epsilon for r in results]
+    columns = (
+        *KEY,
+        *("status", "train_accuracy", "test_accuracy", "generalization_gap", "attack", "access", *_SIZES, *COLUMNS),
+        *("targets", "top_tie", "paper_max_attack", "paper_max_balanced_accuracy", "records_used", "train_records"),
+        *(
+            "collapsed_targets",
+            "agreement",
+            "source_test_accuracy",
+            "epsilon_claimed",
+            "epsilon_lower_bound",
+            "for_release",
+        ),
+    )
+    return frame(rows, columns)
+
+
+def attacks(results: list[Result]) -> pd.DataFrame:
+    rows = [
+        r.key | r.summary | {"attack": attack, "subset": subset, "access": r.access(attack)} | row
+        for r in results
+        for attack in r.attacks
+        for subset, row in r.rows(attack).items()
+    ]
+    extra = ("targets", "top_tie", "epsilon_claimed", "epsilon_lower_bound")
+    return frame(rows, (*KEY, "attack", "subset", "access", *_SIZES, *COLUMNS, *extra))
+
+
+def epochs(results: list[Result]) -> pd.DataFrame:
+    tracked = [r for r in results if r.entry.tracked and r.attacks and r.layout.epochs(r.entry.cell.id).exists()]
+    rows = [
+        r.key | row
+        for r in tracked
+        for row in read_facts(r.layout.epochs(r.entry.cell.id))["rows"]
+        if row["attack"] in r.attacks
+    ]
+    curves = (
+        f"{who}_{part}_{what}"
+        for who in ("target", "shadow")
+        for what in ("loss", "accuracy")
+        for part in ("train", "test")
+    )
+    return frame(rows, (*KEY, "epoch", "attack", *curves, *COLUMNS))
+
+
+def importance(results: list[Result]) -> pd.DataFrame:
+    """For `mico`: the drop in AUC on held-out models when a feature is shuffled, for every round and repeat."""
+    rows = [
+        {"study": r.entry.study, "cell": r.entry.cell.id, "feature": feature, "auc_drop": drop}
+        for r in results
+        for each in r.attacks.get("mico", {}).get("rounds", ())
+        for feature, drops in each["tuned"]["importance"].items()
+        for drop in drops
+    ]
+    return frame(rows, ("study", "cell", "feature", "auc_drop"))

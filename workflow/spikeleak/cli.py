@@ -83,7 +83,8 @@ def plan(
         )
     models, gigabytes = sum(count for _, count in estimate.families(grid)), estimate.disk_bytes(grid) / 1e9
     notes.append(
-        f"{len(grid.cells)} distinct cells with {models} models. About {gigabytes:.{2 if gigabytes < 10 else 0}f} GB under {grid.layout.root}."
+        f"{len(grid.cells)} distinct cells with {models} models. About "
+        f"{gigabytes:.{2 if gigabytes < 10 else 0}f} GB under {grid.layout.root}."
     )
     if trial:
         notes.append(

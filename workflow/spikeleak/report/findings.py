@@ -1,6 +1,7 @@
 """What the results say, in plain words."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -19,6 +20,12 @@ _SEES = {
     "membrane": "membrane potentials",
     "weights": "the weights",
 }
+_STATUSES = {
+    "collapsed": "Collapsed: a target does no better than naming the commonest class, so a failed attack says nothing.",
+    "diverged": "Diverged: training gave NaN, so nothing was attacked.",
+    "failed": "Failed: see {}.",
+    "pending": "Pending: not finished yet.",
+}
 _PREFERRED = ("spike_trace_outputs", "lira", "loss")  # fixed, so that no comparison is picked for its result
 
 
@@ -32,10 +39,13 @@ def leaks(result: Result) -> bool:
 
 def _worst(result: Result, name: str) -> str:
     row = result.strongest
-    text = f"The largest leak is in {name}. An attacker who sees {_SEES[row['access']]} "
-    text += f"tells training records from others with a balanced accuracy of {_range(row, 'balanced_accuracy')}; guessing gives 50%."
+    text = (
+        f"The largest leak is in {name}. An attacker who sees {_SEES[row['access']]} tells training records from "
+        f"others with a balanced accuracy of {_range(row, 'balanced_accuracy')}; guessing gives 50%."
+    )
     if row.get("tpr_at_0.01_low", 0) > 0.01:
-        text += f" While wrongly accusing 1% of other records, it finds {_range(row, 'tpr_at_0.01')} of the training records."
+        found = _range(row, "tpr_at_0.01")
+        text += f" While wrongly accusing 1% of other records, it finds {found} of the training records."
     return text
 
 
@@ -43,56 +53,43 @@ def headline(results: list[Result]) -> list[str]:
     cells = distinct(results)
     counts, said = Counter(result.status for result in cells), []
     if counts["failed"] or counts["pending"]:
-        said.append(
-            f"These results are partial: of {len(cells)} cells, {counts['failed']} failed and {counts['pending']} are pending."
-        )
+        unfinished = f"{counts['failed']} failed and {counts['pending']} pending"
+        said.append(f"These results are partial: {unfinished}, of {len(cells)} cells.")
     attacked = [result for result in cells if result.strongest]
     if not attacked:
         return [*said, "No cell has been attacked."] if cells else []
-    leaking = sum(map(leaks, attacked))
+    leaking = [pair for pair in zip(attacked, labels(attacked, "dataset", "strategy"), strict=True) if leaks(pair[0])]
     said.append(
-        f"In {leaking} of {len(attacked)} attacked cells, the models measurably reveal which records they were trained on: "
-        "the attack's 95% interval for AUC lies above chance. About 1 cell in 40 would pass that test by luck."
+        f"In {len(leaking)} of {len(attacked)} attacked cells, the models measurably reveal which records they were "
+        "trained on: the attack's 95% interval for AUC lies above chance. About 1 cell in 40 would by luck alone."
     )
     if leaking:
-        named = zip(attacked, labels(attacked, "dataset", "strategy"), strict=True)
-        said.append(_worst(*max((pair for pair in named if leaks(pair[0])), key=lambda pair: pair[0].strongest["auc"])))
+        said.append(_worst(*max(leaking, key=lambda pair: pair[0].strongest["auc"])))
     said.append(
-        "Every figure is a lower bound on leakage. Where an attack failed, a stronger one may succeed; no model is shown to be private by that."
+        "These figures are what our attacks found. Where one failed, a stronger one may succeed, "
+        "so nothing here shows that a model is safe."
     )
     if any(result.entry.cell.settings.protocol == "shadow" for result in attacked):
         said.append(
-            "Cells under the shadow protocol have one target model. Their intervals cover the choice of records, not the luck of "
-            "training, and their attacks miss leaks that a pool's calibrated attacks find."
+            "Cells under the shadow protocol have one target model. Their intervals cover the choice of records, "
+            "not the luck of training, and their attacks miss leaks that a pool's calibrated attacks find."
         )
     return said
 
 
-def _cell_flags(result: Result) -> list[str]:
-    s, summary = result.entry.cell.settings, result.summary
-    flags = {
-        "collapsed": "Collapsed: a target does no better than naming the commonest class. An attack at chance says nothing about a working model.",
-        "diverged": "Diverged: training gave NaN, so nothing was attacked.",
-        "failed": f"Failed: see {result.log}.",
-        "pending": "Pending: not finished yet.",
-    }
-    conditions = {
-        flags.get(result.status, ""): result.status in flags,
-        "Official split: its parts can differ in writers or subjects, which an attack can read as membership.": s.split
-        == "official",
-        "Not for release: the DP noise came from the seed, which voids the guarantee. Use dp_noise: secret.": summary.get(
-            "for_release"
-        )
-        is False,
-        "The audited bound is above the claimed epsilon. Treat the guarantee as broken.": (
-            result.epsilon.get("epsilon_lower_bound", 0) > summary.get("epsilon_claimed", float("inf"))
-        ),
-        "Your model's training set is far from half of the records, so the references resemble it less and the attacks are weaker.": (
-            result.entry.cell.audits_own
-            and abs(summary.get("train_records", 1) / summary.get("records_used", 2) - 0.5) > 0.1
-        ),
-    }
-    return [text for text, holds in conditions.items() if holds]
+def _cell_flags(result: Result) -> Iterator[str]:
+    summary = result.summary
+    if result.status in _STATUSES:
+        yield _STATUSES[result.status].format(result.log)
+    if result.entry.cell.settings.split == "official":
+        yield "Official split: its parts can differ in writers or subjects, which an attack can read as membership."
+    if summary.get("for_release") is False:
+        yield "Not for release: the DP noise came from the seed, which voids the guarantee. Use dp_noise: secret."
+    if result.epsilon.get("epsilon_lower_bound", 0) > summary.get("epsilon_claimed", float("inf")):
+        yield "The audited bound is above the claimed epsilon. Treat the guarantee as broken."
+    share = summary.get("train_records", 1) / summary.get("records_used", 2)
+    if result.entry.cell.audits_own and abs(share - 0.5) > 0.1:
+        yield f"Your model trained on {share:.0%} of the records and its references on half, which weakens the attacks."
 
 
 def flags(plan: Plan, results: list[Result]) -> dict[str, list[str]]:

@@ -50,7 +50,8 @@ def latex(table: pd.DataFrame) -> str:
         return " & ".join(str(cell).translate(str.maketrans(_LATEX)) for cell in cells) + " \\\\\n"
 
     head, body = line(table.columns), "".join(map(line, table.to_numpy()))
-    return f"\\begin{{tabular}}{{{'l' * table.shape[1]}}}\n\\toprule\n{head}\\midrule\n{body}\\bottomrule\n\\end{{tabular}}\n"
+    columns = "l" * table.shape[1]
+    return f"\\begin{{tabular}}{{{columns}}}\n\\toprule\n{head}\\midrule\n{body}\\bottomrule\n\\end{{tabular}}\n"
 
 
 def percent(value: Any) -> str:

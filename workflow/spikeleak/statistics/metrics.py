@@ -52,7 +52,7 @@ class Scored:
         return self._two_groups(np.stack([roc.placements(scores, member) for roc, scores, member in rows]), 1.0)
 
     def _tpr_near(self, fpr: float, extra: float = 0.0) -> float:
-        """The mean TPR at a threshold whose expected FPR is `fpr`: the r-th highest of n non-members has r / (n + 1)."""
+        """The mean TPR where the expected FPR is `fpr`. At the r-th highest of n non-members it is r / (n + 1)."""
         rates = []
         for roc in self.rocs:
             rank = np.clip(fpr * (len(roc.others) + 1) + extra, 0, len(roc.others) + 1)

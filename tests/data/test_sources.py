@@ -1,0 +1,159 @@
+"""Built-in data sets, from small files in their true formats and from real samples."""
+
+import dataclasses
+import hashlib
+import http.server
+import os
+import pickle
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from spikeleak.data import files
+from spikeleak.data.archives import fetch
+from spikeleak.errors import InputError
+from spikeleak.grid.datasets import DATASETS, Archive
+from spikeleak.grid.sources import Source
+from tests.helpers import load, sample_archives, sample_files, write
+
+STORED = [name for name, data in DATASETS.items() if data.archives]
+
+
+def declare(monkeypatch, name, packed, server=None):
+    archives = [
+        Archive(each.name, hashlib.md5(packed[each.name]).hexdigest(), each.url and f"{server}/{each.name}")
+        for each in DATASETS[name].archives
+    ]
+    monkeypatch.setitem(DATASETS, name, dataclasses.replace(DATASETS[name], archives=tuple(archives)))
+
+
+@pytest.fixture
+def server(here, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=here / "site")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{site.server_port}"
+        site.shutdown()
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_archives_and_extracted_folders_give_the_same_records(here, monkeypatch, name):
+    write(f"extracted/{name}", sample_files(name))
+    extracted = load(name, "extracted")
+    table, values = extracted.table, np.array(extracted.values)
+    write(f"packed/{name}", packed := sample_archives(name))
+    declare(monkeypatch, name, packed)
+    store = load(name, "packed")
+    assert (len(store), len(store.classes), store.shape) == (24, 2, DATASETS[name].shape)
+    assert store.table.equals(table)
+    assert (store.values == values).all()
+    assert store.facts["warnings"] == [
+        f"{name}: this copy has 24 records; a complete one has {DATASETS[name].records:,}."
+    ]
+    assert {p.relative_to(f"packed/{name}").as_posix(): p.read_bytes() for p in files.walk(Path("packed"))} == packed
+
+
+def test_a_download_happens_once_and_keeps_the_fingerprint(server, monkeypatch):
+    write("site", packed := sample_archives("mnist"))
+    declare(monkeypatch, "mnist", packed, server)
+    source, data = Source(name="mnist"), Path("data")
+    before = files.fingerprint(source, data)
+    with ThreadPoolExecutor(2) as runs:
+        list(runs.map(lambda _: fetch(source, data), range(2)))
+    assert files.fingerprint(source, data) == before
+    assert len(load("mnist")) == 24
+
+
+def test_a_bad_download_leaves_nothing_and_a_rerun_recovers(server, monkeypatch):
+    declare(monkeypatch, "cifar10", packed := sample_archives("cifar10"), server)
+    write("site", {name: content[:-9] for name, content in packed.items()})
+    with pytest.raises(InputError, match=r"cifar-10-python\.tar\.gz.*wrong checksum"):
+        fetch(Source(name="cifar10"), Path("data"))
+    assert files.walk(Path("data")) == []
+    write("site", packed)
+    fetch(Source(name="cifar10"), Path("data"))
+    assert len(load("cifar10")) == 24
+
+
+def test_a_wrong_checksum_is_named_and_the_file_kept(here):
+    write("data/cifar10", packed := sample_archives("cifar10"))
+    with pytest.raises(InputError, match=r"cifar-10-python\.tar\.gz: its md5 checksum"):
+        load("cifar10")
+    assert Path("data/cifar10/cifar-10-python.tar.gz").read_bytes() == packed["cifar-10-python.tar.gz"]
+    write("data/n_mnist", packed := sample_archives("n_mnist"))
+    assert "Train.zip: its md5 checksum" in load("n_mnist").facts["warnings"][0]
+    write("data/n_mnist", {"Test.zip": packed["Test.zip"][:-30]})
+    with pytest.raises(InputError, match=r"Test\.zip: its md5 checksum.*truncated"):
+        load("n_mnist")
+
+
+def test_missing_hand_downloads_say_what_from_where_and_into_where(here):
+    with pytest.raises(InputError, match=r"Train\.zip and Test\.zip from https://.* in data/n_mnist/"):
+        load("n_mnist")
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("n_mnist", "Test/1/00003.bin"),
+        ("cifar10_dvs", "cat/cifar10_1_3.aedat"),
+        ("dvs_gesture", "DvsGesture/test_led.aedat"),
+        ("mnist", "MNIST/raw/t10k-images-idx3-ubyte"),
+        ("cifar10", "cifar-10-batches-py/test_batch"),
+    ],
+)
+def test_a_truncated_file_is_named(here, name, file):
+    content = sample_files(name)
+    write(f"data/{name}", content | {file: content[file][:-3]})
+    with pytest.raises(InputError, match=f"{file}: is truncated"):
+        load(name)
+
+
+def test_a_cifar_batch_cannot_run_code(here):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, ("sprung",)
+
+    write("data/cifar10", {"cifar-10-batches-py/test_batch": pickle.dumps(Trap())})
+    with pytest.raises(InputError, match="mkdir"):
+        load("cifar10")
+    assert not Path("sprung").exists()
+
+
+def test_the_fingerprint_follows_content_alone(here):
+    write("data/n_mnist", sample_files("n_mnist"))
+    source = Source(name="n_mnist")
+    before = files.fingerprint(source, Path("data"))
+    shutil.copytree("data", "moved", copy_function=shutil.copy)
+    write("moved/n_mnist", {"Train/.DS_Store": b"x"})
+    assert files.fingerprint(source, Path("moved")) == before
+    path = Path("data/n_mnist/Train/0/00000.bin")
+    times = path.stat()
+    path.write_bytes(path.read_bytes()[5:] + path.read_bytes()[:5])
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert files.fingerprint(source, Path("data")) != before
+
+
+@pytest.mark.parametrize(("name", "records"), [("caltech101", 505), ("n_caltech101", 5), ("n_mnist", 1100)])
+def test_real_samples_load(here, real_data, name, records):
+    store = load(name, real_data)
+    assert len(store) >= records
+    assert store.read(np.arange(5), 4, "count").shape[-3:] == DATASETS[name].shape
+
+
+def test_real_images_equal_torchvision(here, real_data):
+    from torchvision import datasets
+
+    mnist, cifar = load("mnist", real_data), load("cifar10", real_data)
+    theirs = datasets.MNIST(real_data / "mnist", train=False)
+    assert (mnist.values[60_000:, 0] == theirs.data.numpy()).all()
+    assert (mnist.table["label"][60_000:] == theirs.targets.numpy()).all()
+    theirs = datasets.CIFAR10(real_data / "cifar10")
+    assert (cifar.values[:50_000] == theirs.data.transpose(0, 3, 1, 2)).all()
+    assert cifar.table["label"][:50_000].tolist() == theirs.targets

@@ -1,0 +1,102 @@
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.helpers import ROOT
+from tests.workflow.runs import call, configure, planned, save_data, snakemake
+
+RESULTS = "my résults' $HOME"
+
+
+def test_work_is_done_once(here):
+    grid = {"strategy": ["snn", "conversion"], "learning_rate": 0.01}
+    configure({"<script> 'a'": grid}, RESULTS)
+    assert "Best attack" in snakemake()
+    assert pd.read_csv(f"{RESULTS}/tables/summary.csv")["study"].tolist() == ["<script> 'a'"] * 2
+    assert planned() == {}
+
+    tables_only = {"check": 1, "gather": 1}
+    configure(
+        {"renamed": dict(reversed(grid.items())), "shared": {"strategy": "snn", "learning_rate": "1e-2"}}, RESULTS
+    )
+    assert planned("--set-resources", "train:mem_mb=9") == tables_only
+    configure({"s": grid | {"attacks": ["loss", "mentr"]}}, RESULTS)
+    assert planned() == tables_only | {"attack": 2}
+    configure({"s": grid | {"learning_rate": [0.01, 0.02]}}, RESULTS)
+    assert planned() == tables_only | {"train": 2, "convert": 1, "extract": 3, "attack": 2}
+    configure({"s": [grid, {"dataset": "digits"}]}, RESULTS)
+    assert planned()["train"] == 1
+
+    configure({"<script> 'a'": grid}, RESULTS)
+    Path("my wards é.npz").touch()
+    assert planned() == {}
+    save_data(seed=1)
+    assert planned()["train"] == 2
+
+
+def test_growing_a_pool_and_tracking(here):
+    pool = {"strategy": "ann", "protocol": "pool", "pool_size": 4}
+    configure({"pool": pool, "shadow": {"strategy": "ann", "track_epochs": True}})
+    snakemake()
+    assert pd.read_csv("results/tables/epochs.csv")["epoch"].tolist() == [1, 2]
+    configure({"pool": pool | {"pool_size": 8}, "shadow": {"strategy": "ann"}})
+    assert planned()["train"] == 2
+
+
+@pytest.mark.parametrize("preset", ["paper", "audit", "mico"])
+def test_a_dry_run_needs_no_data_and_no_torch(here, preset):
+    configure({"unused": {"seed": 1}})
+    Path("blocked").mkdir()
+    Path("blocked/torch.py").write_text("raise SystemExit('torch was imported')")
+    output = snakemake("-n", "--configfile", f"workflow/presets/{preset}.yaml", PYTHONPATH="blocked")
+    assert "total" in output and "wards" not in output
+    assert not Path("data").exists() and not Path("results").exists()
+
+
+@pytest.mark.parametrize(
+    ("grid", "message"),
+    [
+        ({"epocs": 1}, "error: config.yaml: studies.s: unknown key 'epocs'"),
+        ({"dataset": ["Wärds", "n_mnist"]}, "Train.zip and Test.zip"),
+        ({"model": ["cnn", "nets:absent"]}, "config.yaml: studies.s.model: nets:absent"),
+    ],
+)
+def test_bad_input_stops_before_any_training(here, grid, message):
+    configure({"s": grid})
+    Path("nets.py").touch()
+    output = snakemake("--keep-going", succeeds=False)
+    assert message in output and "Traceback" not in output
+    assert not Path("results/logs/train").exists()
+
+
+def test_a_failed_cell_costs_only_itself(here):
+    network = (ROOT / "docs/examples/my_networks.py").read_text()
+    Path("nets.py").write_text(
+        network
+        + "\ndef frozen(shape, classes):\n    return small(shape, classes, 'ann', 1, nn.ReLU).requires_grad_(False)\n"
+    )
+    configure({"s": {"strategy": "ann", "width": 1, "model": ["nets:small", "nets:frozen"]}})
+    snakemake("--keep-going", succeeds=False)
+    status = call("spikeleak", "status")
+    assert "1 done, 1 failed, 0 pending" in status and "results/logs/train/ann-frozen" in status
+    assert "partial" in call("spikeleak", "report")
+    assert pd.read_csv("results/tables/summary.csv")["status"].tolist()[1] == "failed"
+
+
+def test_lint_is_clean(here):
+    call("spikeleak", "init", ".")
+    assert "good condition" in snakemake("--lint", "--configfile", "workflow/presets/mico.yaml")
+    assert "already has" in call("spikeleak", "init", ".", succeeds=False)
+
+
+def test_a_results_folder_of_format_1_opens(here):
+    shutil.unpack_archive(ROOT / "tests/workflow/format_1.zip")
+    stored = {name: pd.read_csv(f"results/tables/{name}.csv") for name in ("summary", "attacks")}
+    call("spikeleak", "report")
+    for name, before in stored.items():
+        pd.testing.assert_frame_equal(pd.read_csv(f"results/tables/{name}.csv")[before.columns], before)
+    import spikeleak
+
+    assert [spikeleak.load_model(folder).training for folder in Path("results/models").iterdir()] == [False] * 4

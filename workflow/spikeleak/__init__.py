@@ -1,5 +1,6 @@
 """Measure how much spiking neural networks leak about their training records."""
 
+import pkgutil
 from typing import Any
 
 from spikeleak.errors import InputError
@@ -11,7 +12,5 @@ __all__ = ["InputError", "load_model"]
 def __getattr__(name: str) -> Any:
     # Resolved on first use, so that planning never imports torch.
     if name == "load_model":
-        from spikeleak.grid.catalogue import resolve
-
-        return resolve("models.weights:load_model")
+        return pkgutil.resolve_name("spikeleak.models.weights:load_model")
     raise AttributeError(name)

@@ -39,7 +39,7 @@ class Dag:
         in_conda = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
         # By path, so that a conda environment needs only the libraries and runs the very code that planned.
         runner = ["python" if in_conda else sys.executable, "-P", str(Path(__file__).with_name("run_job.py"))]
-        options = {"results": self.layout.root, "data": self.data, "origin": self.file}
+        options: dict[str, object] = {"results": self.layout.root, "data": self.data, "origin": self.file}
         options |= {"jobs-per-gpu": self.plan.config.execution.jobs_per_gpu}
         self.command = shlex.join([*runner, *(f"--{name}={value}" for name, value in options.items())])
         self.families: dict[str, Cell] = {}

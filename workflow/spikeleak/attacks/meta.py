@@ -26,7 +26,7 @@ def alignment_table(dots: np.ndarray, squares: np.ndarray, own: np.ndarray, insi
     and whether each reference trained on each record [references, N]."""
     dots, norms = dots.astype(np.float64), np.sqrt(np.maximum(squares, 0), dtype=np.float64)
     cosines = dots / np.maximum(norms * np.sqrt(np.maximum(own, 0), dtype=np.float64), 1e-30)
-    table = {}
+    table: Table = {}
     for layer in range(dots.shape[2]):
         values = (dots if variant == "published" else cosines)[..., layer]
         found = {

@@ -61,8 +61,10 @@ def submit(challenge: Challenge, layout: Layout) -> None:
         tables, baselines = zip(*(_read(path, challenge, cell.settings.loss) for path in paths), strict=True)
         folders = [challenge.folder(root, scenario, number) for number in numbers]
         truth = {i: read_solution(challenge.rules, f) for i, f in enumerate(folders) if (f / "solution.csv").exists()}
-        x, train = matrix(list(tables)), np.flatnonzero(phases == "train")
-        found = search(x[train], np.stack([truth[i] for i in train]), train, derive(cell.settings.seed, "mico"))
+        x, train = matrix(list(tables)), np.flatnonzero(phases == "train").tolist()
+        found = search(
+            x[train], np.stack([truth[i] for i in train]), numbers[train], derive(cell.settings.seed, "mico")
+        )
         scores = {"mico": found.predict(x)} | {
             name: np.stack([each[name] for each in baselines]) for name in baselines[0]
         }
@@ -75,8 +77,8 @@ def submit(challenge: Challenge, layout: Layout) -> None:
             ("final", ["final"]),
             ("dev+final", ["dev", "final"]),
         ):
-            chosen = np.flatnonzero(np.isin(phases, among))
-            if len(chosen) and all(i in truth for i in chosen):
+            chosen = np.flatnonzero(np.isin(phases, among)).tolist()
+            if chosen and all(i in truth for i in chosen):
                 measured = _score(
                     {name: each[chosen] for name, each in scores.items()}, np.stack([truth[i] for i in chosen])
                 )

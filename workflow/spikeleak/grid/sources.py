@@ -118,8 +118,8 @@ def _describe(name: str, own: OwnData, _working_folder: Path) -> Dataset:
     official = {"train", "test"} <= set(parts.values())
     # A stray preview image or array must not decide the kind.
     if not any(events) or (not all(events) and _mostly_images(own.location)):
-        shape = own.size and (3, *own.size)
-        return Dataset("images", "data.folders:own_images", shape, official=official, mirror=own.mirror)
+        resized = own.size and (3, *own.size)
+        return Dataset("images", "data.folders:own_images", resized, official=official, mirror=own.mirror)
     if own.size is None:
         raise InputError(f"datasets.{name}.size: recordings need their sensor's size. Add `size: [height, width]`.")
     return Dataset("events", "data.folders:own_events", (2, *own.size), official=official, mirror=own.mirror)

@@ -97,7 +97,7 @@ def fire(y: Tensor, bias: Tensor | None, firing: Firing) -> Tensor:
 
 
 def convolve_and_fire(frames: Tensor, layer: nn.Conv2d, firing: Firing) -> Tensor:
-    """The first stage on event frames [B, H, W, T, 2], whose current is far larger than they are and is never stored."""
+    """The first stage on event frames [B, H, W, T, 2], whose far larger current is never stored."""
     rows, grid = patches(frames, layer)
     weight = layer.weight.permute(2, 3, 1, 0).flatten(0, 2)
     batch = convolved_moments(rows, weight) if firing.batch_statistics else None

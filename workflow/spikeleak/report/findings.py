@@ -124,7 +124,7 @@ def differences(comparisons: pd.DataFrame) -> pd.DataFrame:
                     "Where": words({name: row[name] for name in shown if pd.notna(row[name])}),
                     "Difference": f"{row['setting']}: {row['a']} minus {row['b']}",
                     "Attack": attack,
-                    "AUC points": f"{100 * row['difference']:+.1f} ({100 * row['low']:+.1f} to {100 * row['high']:+.1f})",
+                    "AUC points": "{:+.1f} ({:+.1f} to {:+.1f})".format(*100 * row[["difference", "low", "high"]]),
                     "The first": verdict,
                     "Paired": "yes" if row["paired"] else "no",
                     "Also differs": row["also_differs"],

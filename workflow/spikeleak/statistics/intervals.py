@@ -39,7 +39,7 @@ class Spread:
         pairs, records = self._parts(self)
         total = pairs + max(records, 0.0)
         if pairs > 0:
-            total *= (stdtrit((len(self.pairs) - 1) * (total / pairs) ** 2, 0.975) / Z) ** 2
+            total *= float(stdtrit((len(self.pairs) - 1) * (total / pairs) ** 2, 0.975) / Z) ** 2
         return total
 
     def correlation(self, other: "Spread") -> float:

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.grad import conv2d_weight
 
 from spikeleak.models.network import Network, Stack
 
@@ -81,9 +82,7 @@ def _of_weight(layer: Any, x: Tensor, upstream: Tensor) -> Dense | Factored:
         return Dense((_standardized(layer, x) * upstream).sum((0, 3, 4)))
     # Records become the groups of one convolution, and steps its batch.
     shape = (batch * layer.out_channels, *layer.weight.shape[1:])
-    grouped = nn.grad.conv2d_weight(
-        x.flatten(1, 2), shape, upstream.flatten(1, 2), layer.stride, layer.padding, 1, batch
-    )
+    grouped = conv2d_weight(x.flatten(1, 2), shape, upstream.flatten(1, 2), layer.stride, layer.padding, 1, batch)
     return Dense(grouped.contiguous().unflatten(0, (batch, -1)))
 
 

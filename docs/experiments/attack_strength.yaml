@@ -1,0 +1,16 @@
+# How much stronger the calibrated attacks are. The figures are in docs/findings.md.
+# spike_trace was developed on CIFAR-10 with seed 0, and then run once on this config.
+defaults:
+  seed: 1
+  protocol: pool
+  pool_size: 16
+  width: 0.25    # two stages of 32 channels, and 256 hidden units
+  stages: 2
+  hidden: 1024
+  dropout: 0
+  time_steps: 4
+  attacks: [loss, lira, lira_offline, rmia, rmia_offline, in_mean, spike_trace, spike_trace_outputs]
+
+studies:
+  cifar10: {dataset: cifar10, records: 4000, epochs: 25}
+  n_mnist: {dataset: n_mnist, records: 1100, epochs: 15}

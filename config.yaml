@@ -19,11 +19,15 @@ defaults:
 # A list is an axis of the grid; a single value is fixed.
 studies:
   # The paper's comparison: one target model, one shadow model, and its eight attacks.
+  # A study may be a list of grids, as here, or a single grid, like `audit` below.
   strategies:
-    dataset: digits
-    strategy: [snn, ann, conversion]
+    - dataset: digits
+      strategy: [snn, ann]
+    - dataset: digits
+      strategy: conversion
+      time_steps: 64   # a converted network needs many steps to match its ANN
 
-  # A study may be a list of grids. The first cell here is also in `strategies`, and is trained once.
+  # The first cell here is also in `strategies`, and is trained once.
   # digits_events is the same digits, seen by a simulated event camera.
   defences:
     - dataset: digits

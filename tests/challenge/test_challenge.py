@@ -66,7 +66,7 @@ def plan(download, here):
 def test_from_a_folder_to_a_scored_submission(plan):
     challenge, layout = Challenge.from_json(plan.challenge.to_json()), plan.layout
     assert challenge.id == plan.challenge.id
-    assert next(iter(torch.load("mico/purchase100/purchase100_lo/dev/model_7/model.pt"))) == "_module.mlp.0.weight"
+    assert "_module.mlp.0.weight" in torch.load("mico/purchase100/purchase100_lo/dev/model_7/model.pt")
     models.check_folder(challenge, layout)
     for scenario, cell in challenge.scenarios.items():
         for number in challenge.phases:

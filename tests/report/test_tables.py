@@ -37,7 +37,7 @@ def run(studies, **config):
 
 
 def test_shadow_tables_follow_from_the_scores(here):
-    grids = [{"strategy": ["ann", "snn", "conversion"]}, {"learning_rate": 1e-9}]
+    grids = [{"strategy": ["ann", "snn", "conversion"], "time_steps": 16}, {"learning_rate": 1e-9}]
     grids.append({"strategy": "ann", "optimizer": "sgd", "learning_rate": 1e30, "weight_decay": 1})
     plan = run({NASTY: [grid | {"records": 400, "epochs": 8, "track_epochs": i == 0} for i, grid in enumerate(grids)]})
     summary, attacks = table("summary"), table("attacks")

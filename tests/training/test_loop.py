@@ -95,7 +95,7 @@ def test_divergence_is_recorded(here, strategy):
 @pytest.mark.parametrize("strategy", ["snn", "ann", "conversion"])
 @pytest.mark.parametrize("dataset", ["digits", "digits_events"])
 def test_features_depend_on_the_record_alone_and_the_plain_network_agrees(here, dataset, strategy):
-    bench = bench_of(dataset=dataset, strategy=strategy, epochs=8)
+    bench = bench_of(dataset=dataset, strategy=strategy, epochs=10, batch_size=4, time_steps=8)
     train_pair(Workbench(bench.cell.ann, bench.layout, CPU) if strategy == "conversion" else bench, 0)
     if strategy == "conversion":
         convert_pair(bench, 0)

@@ -1,0 +1,132 @@
+"""How preparation, augmentation, scoring and planning grow.
+
+python -m tests.benchmarks.scaling DATA [preparation] [augmentation] [scoring] [planning]
+"""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+
+def apart(function, *arguments):
+    """Seconds and peak MiB of a call in a process of its own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(_with_memory, function, *arguments).result()
+
+
+def _with_memory(function, *arguments):
+    seconds = function(*arguments)
+    peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line)
+    return f"{seconds:.1f} s, {int(peak.split()[1]) / 1024:.0f} MiB"
+
+
+def _prepare(folder):
+    from spikeleak.data.prepare import prepare
+    from spikeleak.grid.layout import Layout
+    from spikeleak.grid.sources import Source
+
+    start = time.perf_counter()
+    prepare(
+        Source(name="own", own={"path": folder, "size": (180, 240)}), Path(), Layout(Path("results")), os.cpu_count()
+    )
+    return time.perf_counter() - start
+
+
+def preparation(data):
+    real = sorted((data / "n_caltech101").glob("*/*/*.bin"))[:5]
+    for count in (200, 2000):
+        for number in range(count):
+            Path(f"{count}/{number % 5}").mkdir(parents=True, exist_ok=True)
+            Path(f"{count}/{number % 5}/{number}.bin").symlink_to(real[number % 5])
+        print(f"preparing {count} N-Caltech101 recordings: {apart(_prepare, str(count))}")
+        shutil.rmtree("results")
+
+
+def augmentation(data):
+    import numpy as np
+
+    from spikeleak.data.augmentation import DRAWS
+    from spikeleak.training.objective import make_optimizer
+    from spikeleak.training.step import make_step
+    from spikeleak.training.workbench import Workbench
+    from tests.helpers import CPU, plan_of, prepared
+
+    for dataset, names in (("cifar10", ["none", "basic"]), ("n_mnist", ["none", "eventdrop", "nda"])):
+        plan = prepared(plan_of({"data": str(data), "studies": {"s": {"dataset": dataset, "augmentation": names}}}))
+        benches, rng, times = [Workbench(e.cell, plan.layout, CPU) for e in plan.entries], np.random.default_rng(0), []
+        networks = [bench.network() for bench in benches]
+        steps = [
+            make_step(net, make_optimizer(net, b.cell.settings, CPU), b.cell.settings, b.inputs.sequence)
+            for b, net in zip(benches, networks, strict=True)
+        ]
+        for _ in range(18):  # interleaved batches of the full-width SNN
+            positions, draws = rng.integers(1000, size=16), rng.random((16, DRAWS), np.float32)
+            for bench, step in zip(benches, steps, strict=True):
+                start = time.perf_counter()
+                batch = bench.inputs.training_batch(positions, draws)
+                made = time.perf_counter()
+                step(*batch)
+                times.append((made - start, time.perf_counter() - start))
+        making, whole = np.median(np.reshape(times, (-1, len(names), 2))[3:], 0).T
+        for name, made, taken in zip(names[1:], making[1:], whole[1:], strict=True):
+            print(
+                f"{name} on {dataset}: its own work adds {(made - making[0]) / whole[0]:.1%}; whole steps take {taken / whole[0] - 1:+.1%}"
+            )
+
+
+def _score():
+    import numpy as np
+    import pandas as pd
+
+    from spikeleak.attacks.evidence import Evidence
+    from spikeleak.attacks.protocol import arrange
+    from spikeleak.attacks.scoring import write_scores
+    from spikeleak.data.membership import draw
+    from spikeleak.grid.cell import Cell
+
+    cell, labels = (
+        Cell(settings={"protocol": "pool", "pool_size": 64}, source={"name": "cifar10"}),
+        np.arange(60_000) % 10,
+    )
+    membership, rng = draw(cell.settings, pd.DataFrame({"label": labels, "class": labels})), np.random.default_rng(0)
+    boost = 2 + rng.standard_normal(60_000) + membership.member
+    logits = [
+        (rng.standard_normal((60_000, 10)) + each[:, None] * np.eye(10)[labels]).astype(np.float32) for each in boost
+    ]
+    evidence, start = (
+        Evidence(cell.settings, labels, 64, 0, lambda _, model: {"outputs": logits[model]}),
+        time.perf_counter(),
+    )
+    attacks = ["lira", "lira_offline", "rmia", "rmia_offline"]
+    write_scores(
+        Path("scores.parquet"), cell, attacks, evidence, arrange(membership, True), np.arange(60_000).astype(str)
+    )
+    return time.perf_counter() - start
+
+
+def scoring(_):
+    print(f"both LiRAs and both RMIAs on 64 models by 60,000 records, with intervals: {apart(_score)}")
+
+
+def planning(_):
+    subprocess.run(["spikeleak", "init", "grid"], check=True, capture_output=True)
+    for jobs in (500, 5000):  # a cell takes three
+        Path("grid/config.yaml").write_text(f"studies: {{s: {{seed: {list(range(jobs // 3))}}}}}")
+        start = time.perf_counter()
+        subprocess.run(["snakemake", "-n"], cwd="grid", check=True, capture_output=True)
+        print(f"dry run of {jobs} jobs: {time.perf_counter() - start:.1f} s")
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1]).resolve()
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        for part in (preparation, augmentation, scoring, planning):
+            if part.__name__ in (sys.argv[2:] or [part.__name__]):
+                part(folder)

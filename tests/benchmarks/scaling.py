@@ -77,7 +77,8 @@ def augmentation(data):
         making, whole = np.median(np.reshape(times, (-1, len(names), 2))[3:], 0).T
         for name, made, taken in zip(names[1:], making[1:], whole[1:], strict=True):
             print(
-                f"{name} on {dataset}: its own work adds {(made - making[0]) / whole[0]:.1%}; whole steps take {taken / whole[0] - 1:+.1%}"
+                f"{name} on {dataset}: its own work adds {(made - making[0]) / whole[0]:.1%}; "
+                f"whole steps take {taken / whole[0] - 1:+.1%}"
             )
 
 

@@ -47,8 +47,8 @@ def test_work_is_shared(here):
 
 def test_identities_are_stable(here):
     """Users' stored results are found by these names."""
-    assert cell(dataset="digits").id == "PIN1"
-    assert cell(dataset="cifar10", strategy="conversion", protocol="pool").family == "PIN2"
+    assert cell(dataset="digits").id == "snn-cnn-digits-e51f7834d6"
+    assert cell(dataset="cifar10", strategy="conversion", protocol="pool").family == "conversion-cnn-cifar10-e21c754875"
 
 
 def test_editing_a_factory_changes_the_identity(here):

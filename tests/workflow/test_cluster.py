@@ -13,9 +13,13 @@ pytestmark = pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("slurmctld
 
 CANCEL_ONCE = """
 (until compgen -G 'cluster/models/snn-*/checkpoint.safetensors'; do sleep 0.1; done
- squeue --noheader --format='%i %k %b' | tee gpus.txt | awk '/rule_train/ {print $1}' | xargs scancel) &
+ squeue --noheader --format='%i %k' | awk '/rule_train/ {print $1}' | xargs scancel
+ scontrol --oneliner show job >jobs.txt) &
 timeout -s KILL 600 snakemake --profile slurm --config results=cluster --slurm-init-seconds-before-status-checks 1 \
     --seconds-between-status-checks 1 --latency-wait 10
+status=$?
+jobs -p | xargs -r kill
+exit $status
 """
 
 
@@ -24,5 +28,6 @@ def test_slurm_gives_the_local_tables_after_a_cancelled_job(here):
     snakemake()
     call(str(ROOT / ".ci/one-node-slurm"), "bash", "-c", CANCEL_ONCE)
     assert "resuming after epoch" in next(Path("cluster/logs/train").iterdir()).read_text()
-    assert "gpu" in Path("gpus.txt").read_text()
+    jobs = Path("jobs.txt").read_text().splitlines()
+    assert {("rule_train" in job, "gres:gpu" in job) for job in jobs} == {(True, True), (False, False)}
     assert tables("cluster") == tables("results")

@@ -25,8 +25,11 @@ def test_work_is_done_once(here):
     configure({"s": grid | {"attacks": ["loss", "mentr"]}}, RESULTS)
     assert planned() == tables_only | {"attack": 2}
     configure({"s": grid | {"learning_rate": [0.01, 0.02]}}, RESULTS)
-    assert planned() == tables_only | {"train": 2, "convert": 1, "extract": 3, "attack": 2}
-    configure({"s": [grid, {"dataset": "digits"}]}, RESULTS)
+    assert planned() == tables_only | {"admit": 2, "train": 2, "convert": 1, "extract": 3, "attack": 2}
+    configure({"s": [{"strategy": "conversion", "learning_rate": 0.01, "time_steps": 9}, grid]}, RESULTS)
+    assert planned() == tables_only | {"extract": 1, "attack": 1}
+    configure({"s": [grid | {"attacks": ["mentr"]}, {"dataset": "digits"}]}, RESULTS)
+    assert planned()["attack"] == 3
     assert planned()["train"] == 1
 
     configure({"<script> 'a'": grid}, RESULTS)

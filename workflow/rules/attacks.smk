@@ -13,10 +13,11 @@ rule attack:
     resources:
         **dag.resources("attack"),
     params:
+        run=dag.command,
         cell=dag.settings,
         attacks=dag.attacks,
     shell:
-        "{RUN} --log={log:q} attack {params.cell:q} {params.attacks}"
+        "{params.run} --log={log:q} attack {params.cell:q} {params.attacks}"
 
 
 rule attack_epochs:
@@ -33,7 +34,8 @@ rule attack_epochs:
     resources:
         **dag.resources("epochs"),
     params:
+        run=dag.command,
         cell=dag.settings,
         attacks=dag.attacks,
     shell:
-        "{RUN} --log={log:q} attack_epochs {params.cell:q} {params.attacks}"
+        "{params.run} --log={log:q} attack_epochs {params.cell:q} {params.attacks}"

@@ -8,7 +8,7 @@ wildcard_constraints:
 
 rule challenge_train:
     input:
-        ancient(layout.checked),
+        ancient(dag.admitted),
         mico.store,
     output:
         [path("{family}-{number}") for path in (layout.weights, layout.model_facts, layout.history)],
@@ -22,15 +22,16 @@ rule challenge_train:
     resources:
         **dag.resources("train"),
     params:
+        run=dag.command,
         challenge=mico.for_training,
     shell:
-        "{RUN} --log={log:q} --threads={threads} challenge_train {params.challenge:q} {wildcards.number}"
+        "{params.run} --log={log:q} challenge_train {params.challenge:q} {wildcards.number}"
 
 
 rule challenge_folder:
     """Lay out the models trained here as MICO does, and check every model and seed before anything is written."""
     input:
-        ancient(layout.checked),
+        ancient(mico.admitted),
         mico.store,
         mico.models,
     output:
@@ -43,10 +44,11 @@ rule challenge_folder:
     resources:
         **dag.fixed(megabytes=4000, minutes=60),
     params:
+        run=dag.command,
         challenge=lambda _: mico.json,
         fingerprint=mico.fingerprint,
     shell:
-        "{RUN} --log={log:q} challenge_folder {params.challenge:q}"
+        "{params.run} --log={log:q} challenge_folder {params.challenge:q}"
 
 
 rule challenge_extract:
@@ -55,7 +57,7 @@ rule challenge_extract:
     output:
         layout.features(mico.id, "{scenario}-{number}"),
     log:
-        layout.log("challenge_extract", mico.id + "-{scenario}-{number}"),
+        layout.log("challenge_extract", f"{mico.id}-{{scenario}}-{{number}}"),
     conda:
         "../../envs/networks.yaml"
     threads: dag.threads
@@ -63,9 +65,10 @@ rule challenge_extract:
         **dag.fixed(megabytes=6000, minutes=30),
         gpu=1,
     params:
+        run=dag.command,
         challenge=lambda _: mico.json,
     shell:
-        "{RUN} --log={log:q} --threads={threads} challenge_extract {params.challenge:q} {wildcards.scenario} {wildcards.number}"
+        "{params.run} --log={log:q} challenge_extract {params.challenge:q} {wildcards.scenario} {wildcards.number}"
 
 
 rule challenge_submit:
@@ -73,7 +76,7 @@ rule challenge_submit:
         mico.features,
     output:
         [layout.challenge / name for name in ("submission.zip", "scores.csv", "importance.csv")],
-        touch(layout.challenge_flag("submitted", mico.id)),
+        touch(layout.challenge_flag("submitted", mico.challenge.submission)),
     log:
         layout.log("challenge_submit", mico.id),
     conda:
@@ -82,6 +85,7 @@ rule challenge_submit:
     resources:
         **dag.fixed(megabytes=4000, minutes=60),
     params:
+        run=dag.command,
         challenge=lambda _: mico.json,
     shell:
-        "{RUN} --log={log:q} challenge_submit {params.challenge:q}"
+        "{params.run} --log={log:q} challenge_submit {params.challenge:q}"

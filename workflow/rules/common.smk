@@ -1,5 +1,4 @@
-# Editing a shell: line, even its whitespace, reruns that rule for every user. RUN may change freely.
-RUN = dag.command
+# Editing a shell: line, even its whitespace, reruns that rule for every user. dag.command may change freely.
 
 
 wildcard_constraints:

@@ -8,9 +8,10 @@ rule fetch:
     conda:
         "../../envs/analysis.yaml"
     params:
+        run=dag.command,
         source=dag.source,
     shell:
-        "{RUN} --log={log:q} fetch {params.source:q} {wildcards.fingerprint}"
+        "{params.run} --log={log:q} fetch {params.source:q} {wildcards.fingerprint}"
 
 
 rule prepare:
@@ -28,13 +29,14 @@ rule prepare:
     resources:
         **dag.fixed(megabytes=4000, minutes=120),
     params:
+        run=dag.command,
         source=dag.source,
     shell:
-        "{RUN} --log={log:q} --threads={threads} prepare {params.source:q}"
+        "{params.run} --log={log:q} prepare {params.source:q}"
 
 
 rule check:
-    """Refuse bad splits, factories and weights. Training takes the output as ancient: it waits, but never reruns."""
+    """Refuse bad splits, factories and weights."""
     input:
         dag.stores,
     output:
@@ -45,7 +47,21 @@ rule check:
     conda:
         "../../envs/networks.yaml"
     params:
+        run=dag.command,
         config=lambda _: dag.config,
         plan=dag.plan.id,
     shell:
-        "{RUN} --log={log:q} check {params.config:q}"
+        "{params.run} --log={log:q} check {params.config:q}"
+
+
+rule admit:
+    """New work waits for the check. Admitted work must not match: Snakemake misses changes below a job that runs."""
+    input:
+        layout.checked,
+    output:
+        touch(layout.admitted("{work}")),
+    log:
+        layout.log("admit", "{work}"),
+    wildcard_constraints:
+        work=dag.not_admitted,
+    localrule: True

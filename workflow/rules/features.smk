@@ -13,16 +13,17 @@ rule extract:
     resources:
         **dag.resources("extract"),
     params:
+        run=dag.command,
         cell=dag.settings,
         query=dag.query,
     shell:
-        "{RUN} --log={log:q} --threads={threads} extract {params.cell:q} {params.query:q} {wildcards.pair}"
+        "{params.run} --log={log:q} extract {params.cell:q} {params.query:q} {wildcards.pair}"
 
 
 rule extract_own:
     """The same for a model that the user trained. Its weights' checksum is in the folder's name."""
     input:
-        ancient(layout.checked),
+        ancient(dag.admitted),
         dag.records,
     output:
         layout.features("{features}", "own"),
@@ -34,10 +35,11 @@ rule extract_own:
     resources:
         **dag.resources("extract"),
     params:
+        run=dag.command,
         cell=dag.settings,
         query=dag.query,
     shell:
-        "{RUN} --log={log:q} --threads={threads} extract {params.cell:q} {params.query:q} own"
+        "{params.run} --log={log:q} extract {params.cell:q} {params.query:q} own"
 
 
 rule align:
@@ -55,6 +57,7 @@ rule align:
     resources:
         **dag.resources("align"),
     params:
+        run=dag.command,
         cell=dag.settings,
     shell:
-        "{RUN} --log={log:q} --threads={threads} align {params.cell:q}"
+        "{params.run} --log={log:q} align {params.cell:q}"

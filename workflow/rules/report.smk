@@ -14,6 +14,7 @@ rule gather:
     conda:
         "../../envs/analysis.yaml"
     params:
+        run=dag.command,
         config=lambda _: dag.config,
     shell:
-        "{RUN} --log={log:q} gather {params.config:q}"
+        "{params.run} --log={log:q} gather {params.config:q}"

@@ -1,7 +1,7 @@
 rule train:
     """One pair of models: a target and its shadow, or two of a pool on complementary halves."""
     input:
-        checked=ancient(layout.checked),
+        admitted=ancient(dag.admitted),
         records=dag.records,
         tracking=dag.tracking,
     output:
@@ -20,9 +20,10 @@ rule train:
     resources:
         **dag.resources("train"),
     params:
+        run=dag.command,
         cell=dag.settings,
     shell:
-        "{RUN} --log={log:q} --threads={threads} train -- {params.cell:q} {wildcards.pair} {input.tracking:q}"
+        "{params.run} --log={log:q} train -- {params.cell:q} {wildcards.pair} {input.tracking:q}"
 
 
 rule convert:
@@ -41,9 +42,10 @@ rule convert:
     resources:
         **dag.resources("extract"),
     params:
+        run=dag.command,
         cell=dag.settings,
     shell:
-        "{RUN} --log={log:q} --threads={threads} convert {params.cell:q} {wildcards.pair}"
+        "{params.run} --log={log:q} convert {params.cell:q} {wildcards.pair}"
 
 
 rule ask_tracking:

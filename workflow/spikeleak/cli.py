@@ -32,6 +32,12 @@ from spikeleak.cli import WORKFLOW
 
 
 include: str(WORKFLOW / "Snakefile")
+
+
+# Snakemake takes no default target from an included file.
+rule default:
+    input:
+        rules.all.input,
 """
 
 
@@ -49,7 +55,7 @@ def _print_csv(grid: Plan) -> None:
     from spikeleak.report.formats import csv_text, frame
 
     rows = [{"study": e.study, "cell": e.cell.id, **e.values, "attacks": " ".join(e.attacks)} for e in grid.entries]
-    print(csv_text(frame(rows, ("study", "cell", *DEFAULTS, "attacks"))), end="")
+    print(csv_text(frame(rows, ("study", "cell", *DEFAULTS, "attack_options", "attacks"))), end="")
 
 
 @app.command()

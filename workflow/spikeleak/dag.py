@@ -41,13 +41,17 @@ class Dag:
         runner = ["python" if in_conda else sys.executable, "-P", str(Path(__file__).with_name("run_job.py"))]
         options: dict[str, object] = {"results": self.layout.root, "data": self.data, "origin": self.file}
         options |= {"jobs-per-gpu": self.plan.config.execution.jobs_per_gpu}
-        self.command = shlex.join([*runner, *(f"--{name}={value}" for name, value in options.items())])
+        self._command = shlex.join([*runner, *(f"--{name}={value}" for name, value in options.items())])
         self.families: dict[str, Cell] = {}
         self.queries: dict[str, tuple[Cell, Query]] = {}
         self._asked = {name: self._register(cell) for name, cell in self.plan.cells.items()}
         if challenge := self.plan.challenge:
             self.families |= {challenge.family(name): cell for name, cell in challenge.scenarios.items()}
         self.tracked = {entry.cell.id: entry.cell.family for entry in self.plan.entries if entry.tracked}
+
+    def command(self, _: Wildcards, threads: int) -> str:
+        """Snakemake reruns nothing for a parameter that takes `threads`, so the installation may move."""
+        return f"{self._command} --threads={threads}"
 
     @staticmethod
     def _stop(error: InputError) -> None:
@@ -68,7 +72,7 @@ class Dag:
             asked.append((cell.ann, OUTPUTS, False))
         needed = []
         for owner, query, is_own in asked:
-            self.families.setdefault(owner.family, owner.trained)
+            self.families.setdefault(owner.family, owner.of_family)
             self.queries[name := owner.features(query, is_own)] = (owner, query)
             needed.append((name, [OWN] if is_own else cell.members))
         return sorted(needed)
@@ -110,6 +114,20 @@ class Dag:
     def config(self) -> str:
         """The config as it was when the run began, so that editing the file disturbs no job."""
         return self.plan.config.model_dump_json(exclude_defaults=True)
+
+    def admission(self, cell: Cell) -> Path:
+        """The flag which says that a cell's models passed the check on the data as it is now."""
+        own = [cell.files["target_weights"]] if cell.audits_own else []
+        return self.layout.admitted("-".join([cell.family, self._fingerprints[cell.data], *own]))
+
+    def admitted(self, w: Wildcards) -> str:
+        return str(self.admission(self.cell(w)))
+
+    @property
+    def not_admitted(self) -> str:
+        """A regular expression for the flags that are still to be made."""
+        flags = map(self.admission, [*self.families.values(), *(cell for cell, _ in self.queries.values())])
+        return "|".join(sorted({flag.name for flag in flags if not flag.exists()})) or "none"
 
     # Models
 
@@ -162,7 +180,7 @@ class Dag:
         paths = [path(cell) for cell in self.plan.cells for path in (self.layout.cell_facts, self.layout.scores)]
         paths += map(self.layout.epochs, self.tracked)
         if self.plan.challenge:
-            paths.append(self.layout.challenge_flag("submitted", self.plan.challenge.id))
+            paths.append(self.layout.challenge_flag("submitted", self.plan.challenge.submission))
         return list(map(str, paths))
 
     # Resources. Memory and time grow with each attempt.
@@ -206,6 +224,7 @@ class ChallengeDag:
         self.dag, self.challenge, self.layout = dag, challenge, dag.layout
         self.id, self.json = challenge.id, challenge.to_json()
         self.store = dag.store(next(iter(challenge.scenarios.values())).data)
+        self.admitted = sorted({str(dag.admission(cell)) for cell in challenge.scenarios.values()})
 
     def for_training(self, w: Wildcards) -> str:
         scenario = next(name for name in self.challenge.scenarios if self.challenge.family(name) == w.family)
@@ -218,9 +237,7 @@ class ChallengeDag:
         return [str(path(name)) for name in names for path in (self.layout.weights, self.layout.model_facts)]
 
     def fingerprint(self, _: Wildcards) -> str:
-        """Of a downloaded challenge's files."""
-        root = self.challenge.root(self.layout) / self.challenge.rules.task
-        return files.content_hash(root, files.walk(root)) if self.challenge.rules.folder and root.is_dir() else ""
+        return files.challenge_fingerprint(self.challenge, self.layout)
 
     def features(self, _: Wildcards) -> list[str]:
         names = [f"{scenario}-{number}" for scenario in self.challenge.scenarios for number in self.challenge.phases]

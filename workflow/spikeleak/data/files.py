@@ -5,8 +5,10 @@ import os
 from pathlib import Path
 
 from spikeleak.errors import InputError
+from spikeleak.grid.challenge import Challenge
 from spikeleak.grid.datasets import Archive
 from spikeleak.grid.identity import digest, md5
+from spikeleak.grid.layout import Layout
 from spikeleak.grid.sources import EVENT_SUFFIXES, IMAGE_SUFFIXES, Source, visible
 from spikeleak.storage import write_text
 
@@ -84,3 +86,9 @@ def fingerprint(source: Source, data: Path) -> str:
         official = hashlib.sha256(f"{archive.name} {archive.md5}\n".encode()).hexdigest()
         checksums.append(content_hash(root, [path]) if path.is_file() else official)
     return digest(checksums)
+
+
+def challenge_fingerprint(challenge: Challenge, layout: Layout) -> str:
+    """Of a downloaded challenge's files; empty where there are none."""
+    root = challenge.root(layout) / challenge.rules.task
+    return content_hash(root, walk(root)) if challenge.rules.folder and root.is_dir() else ""

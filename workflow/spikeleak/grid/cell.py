@@ -60,6 +60,14 @@ class Cell(Strict):
             settings = settings.reset("time_steps")
         return Cell(settings=settings, source=self.source, files=self.trained.files)
 
+    @property
+    def of_family(self) -> "Cell":
+        """The same for all cells of a family. Converted models of images serve every T."""
+        settings = self.trained.settings
+        if settings.strategy == "conversion":
+            settings = self.ann.settings.model_copy(update={"strategy": "conversion"})
+        return Cell(settings=settings, source=self.source, files=self.trained.files)
+
     @cached_property
     def family(self) -> str:
         """The name that the cell's models share."""

@@ -92,6 +92,10 @@ class Challenge:
         rest = self.rules.model_dump(exclude_defaults=True, exclude={"scenarios"})
         return identity("features", ["challenge"], families, rest, self.phases)
 
+    @property
+    def submission(self) -> str:
+        return identity("scores", ["challenge"], self.id)
+
     def folder(self, root: Path, scenario: str, number: int) -> Path:
         return root / self.rules.task / f"{self.rules.task}_{scenario}" / self.phases[number] / f"model_{number}"
 

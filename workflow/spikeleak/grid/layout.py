@@ -59,6 +59,9 @@ class Layout:
     def tracking(self, family: str) -> Path:
         return self.root / "flags" / f"track-{family}"
 
+    def admitted(self, work: str) -> Path:
+        return self.root / "flags" / "admitted" / work
+
     def gathered(self, plan: str) -> Path:
         return self.root / "flags" / f"gathered-{plan}"
 
@@ -77,6 +80,10 @@ class Layout:
     @property
     def challenge(self) -> Path:
         return self.root / "challenge"
+
+    @property
+    def challenge_facts(self) -> Path:
+        return self.challenge / "artifact.json"
 
     def challenge_flag(self, step: str, challenge: str) -> Path:
         return self.root / "flags" / f"{step}-{challenge}"

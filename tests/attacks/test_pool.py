@@ -118,3 +118,11 @@ def test_the_search_is_judged_on_models_it_has_not_seen():
     assert abs(np.corrcoef(noise.held_out.ravel(), member.ravel())[0, 1]) < 0.12
     x[..., 1] += 2 * member
     assert search(x, member, np.arange(6) // 2, 0).importance.mean(1) == pytest.approx([0, 0.42, 0], abs=0.08)
+
+
+def test_a_stand_in_with_one_pair_borrows_the_rounds_variance():
+    evidence, membership = world(1, 0, 200, protocol="pool", pool_size=6)
+    turn, values = arrange(membership, True).rounds[0], evidence.statistic("logit")
+    inside = turn.stand_ins()[0].sides(values)[0]
+    np.testing.assert_allclose(inside.mean(0), np.where(membership.member[4], values[4], values[5]), atol=1e-12)
+    np.testing.assert_allclose(inside.var(0, ddof=1), turn.sides(values)[0].var(0, ddof=1).mean())

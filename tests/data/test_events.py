@@ -88,3 +88,8 @@ def test_the_three_drops_on_real_recordings(recordings):
 def test_eventdrop_never_leaves_nothing():
     one = pack(Columns(*np.zeros((4, 1), int)), (1, 1), "")
     assert all(len(eventdrop.eventdrop(one, (1, 1), np.random.default_rng(seed))) == 1 for seed in range(30))
+
+
+def test_coarse_times_give_equal_durations():
+    events = pack(Columns(np.arange(300), *np.zeros((3, 300), int)), (1, 1), "")
+    assert set(frames(events, 64, (1, 1), "time").sum((1, 2, 3))) == {4, 5}

@@ -66,3 +66,8 @@ def test_an_unknown_member_is_named(here):
     Path("m.txt").write_text("r/1\nq/2")
     with pytest.raises(InputError, match=r"m\.txt lists 'q/2'"):
         listed_members(Path("m.txt"), table(), np.arange(9))
+
+
+def test_the_shadows_canaries_say_nothing_of_the_targets():
+    m = draw(Settings(canaries=300), table())
+    assert (m.member[0] == m.member[1])[m.canary].mean() == pytest.approx(0.5, abs=0.1)

@@ -119,3 +119,16 @@ def test_recordings_must_fit_their_declared_sensor(here):
     with pytest.raises(InputError, match=r"1\.bin: an event at x=2\d.*30 high and 20 wide"):
         load("own", path="events", size=(30, 20))
     assert not list(Path("results").rglob("*.bin"))
+
+
+def test_floats_that_overshoot_1_are_not_rescaled(here):
+    np.testing.assert_allclose(as_input(from_npz(X / 254.9)), X / 254.9, atol=1e-6)
+
+
+def test_parts_of_a_split_are_never_read_as_classes(here):
+    files = {f"{part}/{name}/1.bin": atis(*EVENTS) for part in ("train", "valid", "test") for name in ("cat", "dog")}
+    write("pets", files)
+    assert set(load("own", path="pets", size=(20, 30)).table["class"]) == {"cat", "dog"}
+    write("more", files | {"annotations/a.txt": b""})
+    with pytest.raises(InputError, match="annotations/ is no such part"):
+        load("own", path="more", size=(20, 30))

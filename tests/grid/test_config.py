@@ -76,3 +76,9 @@ def test_mistakes_at_the_top(here, text, word):
 def test_files_as_people_save_them_give_the_same_plan(here, saved):
     Path("other.yaml").write_bytes(saved)
     assert load_plan(Path("other.yaml")).id == plan_of(CLEAN).id
+
+
+def test_a_config_too_long_for_a_command_line_is_refused(here):
+    studies = "".join(f"\n  s{number}: *seeds" for number in range(40))
+    with pytest.raises(InputError, match="over 100 kB"):
+        plan_of(f"studies:\n  first: &seeds {{seed: {list(range(499))}}}{studies}")

@@ -37,7 +37,7 @@ def run(studies, **config):
 
 
 def test_shadow_tables_follow_from_the_scores(here):
-    grids = [{"strategy": ["ann", "snn", "conversion"], "time_steps": 16}, {"learning_rate": 1e-9}]
+    grids = [{"strategy": ["ann", "snn", "conversion"], "time_steps": 16}, {"learning_rate": 1e-9, "time_steps": 16}]
     grids.append({"strategy": "ann", "optimizer": "sgd", "learning_rate": 1e30, "weight_decay": 1})
     plan = run({NASTY: [grid | {"records": 400, "epochs": 8, "track_epochs": i == 0} for i, grid in enumerate(grids)]})
     summary, attacks = table("summary"), table("attacks")
@@ -71,6 +71,7 @@ def test_shadow_tables_follow_from_the_scores(here):
     page = plan.layout.report.read_text()
     assert "<script" not in page and "&lt;script&gt;" in page
     assert 'src="http' not in page and "Collapsed" in page and "Diverged" in page
+    assert "not comparable: a model collapsed" in page
     assert set(summary["study"]) == {f"'{NASTY}"}
 
 
@@ -183,6 +184,17 @@ def test_which_cells_are_compared(here):
     entries = study(strategy=["snn", "ann"], neuron=["lif", "eif"], loss=["mse", "cross_entropy"]).entries
     found = [contrast(a, b) for a, b in itertools.combinations(entries, 2)]
     assert sorted(each[0] for each in found if each) == ["loss"] * 3 + ["neuron"] * 2 + ["strategy"] * 4
+
+
+def test_an_option_that_one_cell_lacks_keeps_the_comparison(here):
+    assert contrast(*study(strategy=["snn", "ann"], attack_options={"membrane": {"epochs": 5}}).entries)
+
+
+def test_cells_that_differ_in_attack_options_keep_their_rows(here):
+    grid = {"strategy": "ann", "attacks": ["top3"]}
+    run({"s": [grid | {"attack_options": {"top3": {"epochs": epochs}}} for epochs in (1, 2)]})
+    for name in ("summary", "studies/s"):
+        assert table(name)["attack_options"].tolist() == ["top3.epochs=1", "top3.epochs=2"]
 
 
 def test_text_stays_text():

@@ -42,6 +42,7 @@ def test_all_tied_and_perfect_scores():
     tied, perfect = scored([3] * 200, [1, 0] * 100).row(), scored([1, 0] * 100, [1, 0] * 100).row()
     assert np.isfinite([*tied.values(), *perfect.values()]).all()
     assert (tied["auc"], tied["tpr_at_0.1"], perfect["auc"]) == (0.5, 0, 1)
+    assert tied["auc_high"] == pytest.approx(0.5 + 0.0362 / 2, abs=1e-4)  # none of 100 leaves room for 3.62%
     assert 0.9 < perfect["auc_low"] < 1
 
 

@@ -55,20 +55,28 @@ class Round:
     references: np.ndarray
     member: np.ndarray  # [references, N]
     usable: np.ndarray  # [references, N]: the records to tune on
+    whole: "Round | None" = None  # for stand-ins, the round that they rehearse
 
     def stand_ins(self, pairs: int = STAND_IN_PAIRS) -> list["Round"]:
         """The first reference pairs, each in turn as the target of the other references."""
         rounds = []
         for pair in range(min(pairs, len(self.references) // 2)):
             rest = np.arange(len(self.references)) // 2 != pair
-            rounds.append(Round(self.references[~rest], self.references[rest], self.member[rest], self.usable[rest]))
+            targets, references = self.references[~rest], self.references[rest]
+            rounds.append(Round(targets, references, self.member[rest], self.usable[rest], self))
         return rounds
 
     def sides(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From values [M, N, ...]: those of each pair's IN model, and of its OUT model, both [pairs, N, ...]."""
         first, second = values[self.references[::2]], values[self.references[1::2]]
         inside = self.member[::2].reshape(*first.shape[:2], *[1] * (first.ndim - 2))
-        return np.where(inside, first, second), np.where(inside, second, first)
+        sides = np.where(inside, first, second), np.where(inside, second, first)
+        if len(first) > 1 or self.whole is None:
+            return sides
+        # One pair shows no variance. Two values around it lend it the whole round's, so that scores share a scale.
+        steps = [np.sqrt(side.var(0, ddof=1).mean(0) / 2) for side in self.whole.sides(values)]
+        spread = [np.concatenate([side - step, side + step]) for side, step in zip(sides, steps, strict=True)]
+        return spread[0], spread[1]
 
     def strength(self, rehearsal: np.ndarray) -> float:
         """How well scores for the first references tell their members from the rest."""

@@ -9,7 +9,7 @@ def gaussian(values: np.ndarray, prior: float, floor: float) -> tuple[np.ndarray
     """Each record's mean, and its variance shrunk toward the pooled one with the weight of `prior` observations."""
     mean, freedom = values.mean(0), len(values) - 1
     squares = ((values - mean) ** 2).sum(0)
-    pooled = squares.mean(0) / freedom if freedom else mean.var(0)  # one reference leaves no residual
+    pooled = squares.mean(0) / freedom
     return mean, np.maximum((squares + prior * pooled) / (freedom + prior), floor)
 
 

@@ -49,7 +49,11 @@ def _utility(evidence: Evidence, membership: Membership, trial: Trial, own: bool
         "test_accuracy": test.mean(),
         "generalization_gap": train.mean() - test.mean(),
         "train_records": float(trial.member.sum(1).mean()),
-    }
+    } | ({"reference_train_accuracy": _reference_accuracy(evidence, membership)} if own else {})
+
+
+def _reference_accuracy(evidence: Evidence, membership: Membership) -> float:
+    return float(evidence.statistic("correct")[:-1][membership.member & ~membership.canary].mean())
 
 
 def _agreement(
@@ -132,7 +136,8 @@ def score_cell(cell: Cell, attacks: list[str], layout: Layout) -> None:
 
 def score_epochs(cell: Cell, attacks: list[str], layout: Layout) -> None:
     """The attacks after every epoch, from the features that training stored."""
-    membership = draw(cell.settings, Store(layout, cell.data).table)
+    store = Store(layout, cell.data)
+    membership = draw(cell.settings, store.table)
     trial, models = arrange(membership, pool=False), [cell.model(member) for member in cell.members]
     histories = [pd.read_csv(layout.history(model)).dropna().set_index("epoch") for model in models]
     columns = {
@@ -162,4 +167,4 @@ def score_epochs(cell: Cell, attacks: list[str], layout: Layout) -> None:
             scored = run_attack(attack, cell.options(attack), evidence, trial)[0]["all"]
             rows.append({"epoch": int(epoch), "attack": attack, **shared, **scored.row()})
         log.info("epoch %d attacked", epoch)
-    write_facts(layout.epochs(cell.id), {"rows": rows})
+    write_facts(layout.epochs(cell.id), {"fingerprint": store.fingerprint, "rows": rows})

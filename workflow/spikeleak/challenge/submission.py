@@ -12,13 +12,15 @@ from spikeleak.attacks.formulas import ragged_baselines
 from spikeleak.attacks.meta import Table, alignment_table, matrix, search
 from spikeleak.attacks.signals import Signals
 from spikeleak.challenge.splits import read_solution
+from spikeleak.data.files import challenge_fingerprint
+from spikeleak.data.store import Store
 from spikeleak.grid.challenge import Challenge
 from spikeleak.grid.layout import Layout
 from spikeleak.report.formats import write_csv
 from spikeleak.seeds import derive
 from spikeleak.statistics.intervals import difference
 from spikeleak.statistics.metrics import Scored
-from spikeleak.storage import atomic, read_arrays, remove_all, write_text
+from spikeleak.storage import atomic, read_arrays, remove_all, write_facts, write_text
 
 FPR = 0.1
 
@@ -86,6 +88,7 @@ def submit(challenge: Challenge, layout: Layout) -> None:
         for feature, drops in zip(sorted(tables[0]), found.importance, strict=True):
             importances += [{"scenario": scenario, "feature": feature, "auc_drop": drop} for drop in drops]
     remove_all(layout.challenge_flag("submitted", "*"))
+    layout.challenge_facts.unlink(missing_ok=True)
     shutil.rmtree(layout.challenge / "predictions", ignore_errors=True)
     with atomic(layout.challenge / "submission.zip") as temporary, zipfile.ZipFile(temporary, "w") as archive:
         for name, values in predictions.items():
@@ -97,3 +100,8 @@ def submit(challenge: Challenge, layout: Layout) -> None:
     )
     write_csv(layout.challenge / "scores.csv", pd.concat([table, means]))
     write_csv(layout.challenge / "importance.csv", pd.DataFrame(importances))
+    fingerprints = {
+        "fingerprint": Store(layout, cell.data).fingerprint,
+        "folder": challenge_fingerprint(challenge, layout),
+    }
+    write_facts(layout.challenge_facts, {"submission": challenge.submission, "data": cell.data, **fingerprints})

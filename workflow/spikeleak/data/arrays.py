@@ -27,7 +27,7 @@ def _labels(y: np.ndarray, path: Path) -> np.ndarray:
 def _pixels(x: np.ndarray) -> np.ndarray:
     """Bytes, which are later divided by 255, or floats, which are used as they are."""
     low, high = x.min(), x.max()
-    if low < 0 or high <= 1:
+    if low < 0 or high < 2:  # resizing overshoots 1
         return x.astype(np.float32)
     if high <= 255 and (x.dtype.kind != "f" or (x == np.round(x)).all()):
         return x.astype(np.uint8)

@@ -3,6 +3,7 @@
 import re
 import struct
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -73,7 +74,7 @@ def read_numpy(path: Path) -> Columns:
             columns = [np.ravel(stored[name]) for name in Columns._fields]
         else:
             raise InputError(f"{path}: expected t, x, y and p, and found {names or stored.shape}.")
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path}: is truncated or not a NumPy file ({error}).") from None
     if len({len(column) for column in columns}) > 1 or not all(np.isfinite(column).all() for column in columns):
         raise InputError(f"{path}: t, x, y and p must be equally long and free of NaN.")

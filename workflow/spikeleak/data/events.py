@@ -45,7 +45,9 @@ def frames(events: np.ndarray, steps: int, size: tuple[int, ...], framing: str) 
         step = np.arange(len(events)) // each if each else np.full(len(events), steps)
     else:
         t = events["t"].astype(np.int64) - int(events["t"].min())
-        step = t // max(1, t.max() // steps)
+        width = t.max() // steps
+        # Whole ticks a frame, as in SpikingJelly, unless the rest could lengthen the last frame by a tenth.
+        step = t // width if width >= 10 * steps else t * steps // (t.max() + 1)
     cells = 2 * size[0] * size[1]
     counts = np.bincount(np.minimum(step, steps - 1) * cells + events["address"], minlength=steps * cells)
     return counts.reshape(steps, 2, *size)

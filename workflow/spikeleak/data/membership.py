@@ -89,6 +89,8 @@ def draw(s: Settings, table: pd.DataFrame) -> Membership:
     for pair in range(len(member) // 2):  # independent coins, as the bound on epsilon assumes
         coins = generator(s.seed, "coins", pair).random(s.canaries) < 0.5
         member[2 * pair, canary], member[2 * pair + 1, canary] = coins, ~coins
+    if s.protocol == "shadow":  # attacks are fitted on the shadow, which must not hold the target's coins negated
+        member[1, canary] = generator(s.seed, "shadow coins").random(s.canaries) < 0.5
     wrong = (labels + rng.integers(1, classes, len(rows))) % classes
     return Membership(rows, np.where(canary, wrong, labels), canary, member, held_out, evaluated | canary)
 

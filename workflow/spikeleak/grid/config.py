@@ -1,5 +1,6 @@
 """Reading a config file."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +11,8 @@ from spikeleak.errors import InputError
 from spikeleak.grid.sources import OwnData
 from spikeleak.grid.values import Count, Strict, Text, nothing, parse
 
-MAX_BYTES = 1_000_000
+MAX_BYTES = 100_000  # jobs get the config as one argument, of which Linux allows 128 KiB
+_TOO_LARGE = "is over 100 kB, the limit for a config. Split it, or write lists in place of repeated studies."
 
 
 class Execution(Strict):
@@ -49,7 +51,7 @@ class _TextLoader(yaml.SafeLoader):
 def read_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise InputError("is over 1 MB, the limit for a config.")
+            raise InputError(_TOO_LARGE)
         content = yaml.load(path.read_bytes(), _TextLoader) or {}
     except OSError as error:
         raise InputError(f"{error.strerror}. Name a config file, or make one with `spikeleak init`.") from None
@@ -62,6 +64,8 @@ def read_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
         # A section whose lines are all commented out is absent.
         content = {key: value for key, value in content.items() if value != ""} | (overrides or {})
     config = parse(Config, content, "")
+    if len(shlex.quote(config.model_dump_json(exclude_defaults=True)).encode()) > MAX_BYTES:
+        raise InputError(_TOO_LARGE)
     if set(config.results) & set("{}"):
         raise InputError("results: Snakemake reads { and } in a path as a wildcard. Choose another folder name.")
     return config

@@ -16,12 +16,13 @@ def varying(entries: Sequence[Entry]) -> list[str]:
     def values(name: str) -> set[Any]:
         return {getattr(entry.cell.settings, name) for entry in entries if name not in entry.inert}
 
-    return [name for name in DEFAULTS if name in written and len(values(name)) > 1]
+    alike = len({entry.cell.settings for entry in entries}) < len({entry.cell.id for entry in entries})
+    return [name for name in DEFAULTS if name in written and len(values(name)) > 1] + ["attack_options"] * alike
 
 
 def words(values: dict[str, Any]) -> str:
     def word(name: str, value: Any) -> str:
-        plain = name in _SPEAK_FOR_THEMSELVES or (name == "augmentation" and value != "none")
+        plain = name in (*_SPEAK_FOR_THEMSELVES, "attack_options") or (name == "augmentation" and value != "none")
         return str(value) if plain else f"{'T' if name == 'time_steps' else name}={value}"
 
     return ", ".join(word(name, value) for name, value in values.items() if value is not None)

@@ -39,7 +39,10 @@ class Entry:
     @property
     def values(self) -> dict[str, Any]:
         """Every setting; None where it cannot affect the cell."""
-        return {name: None if name in self.inert else getattr(self.cell.settings, name) for name in DEFAULTS}
+        values = {name: None if name in self.inert else getattr(self.cell.settings, name) for name in DEFAULTS}
+        given = self.cell.attack_options.items()
+        options = sorted(f"{attack}.{name}={value}" for attack, each in given for name, value in each.items())
+        return values | {"attack_options": " ".join(options) or None}
 
 
 @dataclass(frozen=True)

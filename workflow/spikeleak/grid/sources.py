@@ -15,7 +15,8 @@ from spikeleak.grid.values import Count, Strict, Text
 
 IMAGE_SUFFIXES = frozenset({".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 EVENT_SUFFIXES = frozenset({".aedat", ".bin", ".npy", ".npz"})
-PARTS = {"train": "train", "training": "train", "test": "test", "testing": "test", "val": "val", "validation": "val"}
+PARTS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+PARTS |= dict.fromkeys(("val", "valid", "validation"), "val")
 Side = Annotated[Count, Field(le=8192)]
 
 
@@ -57,8 +58,15 @@ def files_under(folder: Path, suffixes: frozenset[str]) -> Iterator[Path]:
 def part_folders(root: Path) -> dict[Path, str]:
     """The train and test folders under `root`, or `root` itself where class folders come first."""
     folders = [path for path in visible(root) if path.is_dir()]
-    if folders and all(path.name.lower() in PARTS for path in folders):
-        return {path: PARTS[path.name.lower()] for path in folders}
+    parts = {path: PARTS[path.name.lower()] for path in folders if path.name.lower() in PARTS}
+    others = [path.name for path in folders if path not in parts]
+    if parts and not others:
+        return parts
+    if nested := [part.name for part in parts if any(path.is_dir() for path in visible(part))]:
+        raise InputError(
+            f"{root}: {nested[0]}/ holds folders, as a part of a split does, but {others[0]}/ is no such part. "
+            f"Move {others[0]}/ away or, if they are classes, rename {nested[0]}/."
+        )
     return {root: ""}
 
 

@@ -15,6 +15,7 @@ from spikeleak.report.results import Result
 from spikeleak.statistics.intervals import Estimate, difference
 
 _COLUMNS = ("setting", "a", "b", "also_differs", "paired", "attack", "metric", "difference", "low", "high", "subset")
+_STATUSES = ("status_a", "status_b")
 _FIRST = ("snn", "conversion")  # so that a difference reads SNN minus ANN
 
 
@@ -24,7 +25,8 @@ def contrast(a: Entry, b: Entry) -> tuple[str, list[str]] | None:
     differing = [name for name in DEFAULTS if first[name] != second[name] and name not in idle]
     forced = {"pooling"} if "conversion" in (first["strategy"], second["strategy"]) else set()
     written = [name for name in differing if (name in a.written or name in b.written) and name not in forced]
-    if len(written) != 1 or a.cell.attack_options != b.cell.attack_options:
+    options = a.cell.attack_options, b.cell.attack_options
+    if len(written) != 1 or any(options[0].get(name) != options[1].get(name) for name in {*a.attacks} & {*b.attacks}):
         return None
     return written[0], [name for name in differing if name != written[0]]
 
@@ -53,6 +55,7 @@ def _pairs(results: list[Result]) -> Iterator[tuple[int, int, dict[str, Any]]]:
                 side: "none" if each[setting] is None else each[setting] for side, each in (("a", first), ("b", second))
             }
             names = {"study": a.entry.study, "cell_a": a.entry.cell.id, "cell_b": b.entry.cell.id, "setting": setting}
+            names |= {"status_a": a.status, "status_b": b.status}
             paired = a.entry.cell.shares_membership(b.entry.cell)
             yield (
                 position[id(a)],
@@ -87,4 +90,4 @@ def _study(results: list[Result]) -> Iterator[dict[str, Any]]:
 def comparisons(results: list[Result]) -> pd.DataFrame:
     studies = itertools.groupby((result for result in results if result.attacks), lambda result: result.entry.study)
     rows = [row for _, study in studies for row in _study(list(study))]
-    return frame(rows, ("study", "cell_a", "cell_b", *DEFAULTS, *_COLUMNS))
+    return frame(rows, ("study", "cell_a", "cell_b", *DEFAULTS, *_COLUMNS, *_STATUSES))

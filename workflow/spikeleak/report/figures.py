@@ -83,6 +83,8 @@ def leakage(results: Sequence[Result], title: str) -> Figure:
 def _scatter(table: pd.DataFrame, x: str, y: str, style: str, axes: Axes) -> None:
     axes.errorbar(table[x], table[y], yerr=_errors(table, y), fmt="none", color="0.7", zorder=1)
     sns.scatterplot(table, x=x, y=y, hue="strategy", style=style, palette=STRATEGIES, s=60, ax=axes, zorder=2)
+    for _, point in table[table["status"] == "collapsed"].iterrows():
+        axes.annotate("collapsed", (point[x], point[y]), xytext=(5, 5), textcoords="offset points", fontsize=8)
     axes.axhline(0.5, color="0.3", linestyle="--")
     _in_percent(axes.xaxis, axes.yaxis)
 

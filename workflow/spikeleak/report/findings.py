@@ -87,6 +87,11 @@ def _cell_flags(result: Result) -> Iterator[str]:
         yield "Not for release: the DP noise came from the seed, which voids the guarantee. Use dp_noise: secret."
     if result.epsilon.get("epsilon_lower_bound", 0) > summary.get("epsilon_claimed", float("inf")):
         yield "The audited bound is above the claimed epsilon. Treat the guarantee as broken."
+    if summary.get("train_accuracy", 1) < summary.get("reference_train_accuracy", 0) - 0.1:
+        yield (
+            "Your model is far less accurate on its members than the references on theirs. Unless strategy, pooling, "
+            "neuron, time_steps and input scale are those it was trained with, its leak is understated."
+        )
     share = summary.get("train_records", 1) / summary.get("records_used", 2)
     if result.entry.cell.audits_own and abs(share - 0.5) > 0.1:
         yield f"Your model trained on {share:.0%} of the records and its references on half, which weakens the attacks."
@@ -118,6 +123,8 @@ def differences(comparisons: pd.DataFrame) -> pd.DataFrame:
             attack = next((name for name in _PREFERRED if name in set(pair["attack"])), pair["attack"].iloc[0])
             row = pair[pair["attack"] == attack].iloc[0]
             verdict = "leaks more" if row["low"] > 0 else "leaks less" if row["high"] < 0 else "not told apart"
+            if "collapsed" in (row["status_a"], row["status_b"]):
+                verdict = "not comparable: a model collapsed"
             rows.append(
                 {
                     "Study": study,

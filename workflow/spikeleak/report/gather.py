@@ -11,6 +11,7 @@ from spikeleak.report.findings import flags, headline
 from spikeleak.report.formats import latex, markdown, write_csv
 from spikeleak.report.gallery import draw_all, file_name
 from spikeleak.report.results import Result, load_results
+from spikeleak.report.status import Progress
 from spikeleak.report.study_tables import study_table
 from spikeleak.report.terminal import show
 from spikeleak.storage import remove_all, write_text
@@ -18,10 +19,14 @@ from spikeleak.storage import remove_all, write_text
 _TERMINAL = ("Study", "Cell", "Status", "Test accuracy", "Best attack", "Balanced accuracy", "TPR at 1% FPR")
 
 
-def _challenge(plan: Plan, name: str) -> pd.DataFrame:
-    path = plan.layout.challenge / f"{name}.csv"
-    current = plan.challenge and plan.layout.challenge_flag("submitted", plan.challenge.id).exists()
-    return pd.read_csv(path, dtype={"scenario": str}) if current else pd.DataFrame(columns=["scenario"])
+def _challenge(plan: Plan) -> dict[str, pd.DataFrame]:
+    current = plan.challenge and Progress(plan).submitted()
+    return {
+        f"challenge_{name}": pd.read_csv(plan.layout.challenge / f"{name}.csv", dtype={"scenario": str})
+        if current
+        else pd.DataFrame(columns=["scenario"])
+        for name in ("scores", "importance")
+    }
 
 
 def _print(plan: Plan, results: list[Result], challenge: pd.DataFrame) -> None:
@@ -55,6 +60,6 @@ def gather(plan: Plan) -> None:
         write_csv(path.with_suffix(".csv"), table)
         write_text(path.with_suffix(".md"), markdown(table))
         write_text(path.with_suffix(".tex"), latex(table))
-    made |= {f"challenge_{name}": _challenge(plan, name) for name in ("scores", "importance")}
+    made |= _challenge(plan)
     write_text(layout.report, page.render(plan, results, made, studies, draw_all(results, made, layout.figures)))
     _print(plan, results, made["challenge_scores"])

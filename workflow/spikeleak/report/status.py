@@ -33,8 +33,21 @@ class Progress:
         if not path.exists() or not self.layout.scores(entry.cell.id).exists():
             return None
         facts = read_facts(path)
-        current = facts["fingerprint"] == self.fingerprints.get(entry.cell.data, facts["fingerprint"])
-        return facts if current and set(entry.attacks) <= set(facts["asked"]) else None
+        return facts if self._current(facts, entry.cell.data) and set(entry.attacks) <= set(facts["asked"]) else None
+
+    def _current(self, facts: dict[str, Any], data: str) -> bool:
+        return bool(facts["fingerprint"] == self.fingerprints.get(data, facts["fingerprint"]))
+
+    def submitted(self) -> bool:
+        """Whether the stored submission is this plan's, from the files as they are now."""
+        if not self.plan.challenge or not self.layout.challenge_facts.exists():
+            return False
+        facts, folder = (
+            read_facts(self.layout.challenge_facts),
+            files.challenge_fingerprint(self.plan.challenge, self.layout),
+        )
+        same = facts["submission"] == self.plan.challenge.submission and folder in ("", facts["folder"])
+        return same and self._current(facts, facts["data"])
 
     def logs(self, entry: Entry) -> list[Path]:
         """The logs that the cell's jobs have written, from first stage to last."""

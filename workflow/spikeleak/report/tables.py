@@ -8,7 +8,7 @@ from spikeleak.report.results import Result
 from spikeleak.statistics.metrics import COLUMNS
 from spikeleak.storage import read_facts
 
-KEY = ("study", "cell", *DEFAULTS)
+KEY = ("study", "cell", *DEFAULTS, "attack_options")
 _SIZES = ("members", "non_members")
 
 
@@ -43,12 +43,11 @@ def attacks(results: list[Result]) -> pd.DataFrame:
 
 def epochs(results: list[Result]) -> pd.DataFrame:
     tracked = [r for r in results if r.entry.tracked and r.attacks and r.layout.epochs(r.entry.cell.id).exists()]
-    rows = [
-        r.key | row
-        for r in tracked
-        for row in read_facts(r.layout.epochs(r.entry.cell.id))["rows"]
-        if row["attack"] in r.attacks
-    ]
+    rows = []
+    for r in tracked:
+        facts, cell = (read_facts(path(r.entry.cell.id)) for path in (r.layout.epochs, r.layout.cell_facts))
+        if facts["fingerprint"] == cell["fingerprint"]:
+            rows += [r.key | row for row in facts["rows"] if row["attack"] in r.attacks]
     curves = (
         f"{who}_{part}_{what}"
         for who in ("target", "shadow")

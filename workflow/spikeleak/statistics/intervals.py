@@ -60,7 +60,9 @@ def proportion_limits(value: float, variance: float, distinct: int, most: float 
     edge = min(value, 1 - value) < 1e-12
     trials = min(distinct if edge else value * (1 - value) / variance if variance > 1e-20 else np.inf, most)
     if np.isinf(trials):
-        return value, value
+        # Every record tied. A share too small to have been seen may differ, and would move the value by half of it.
+        reach = (1 - 0.025 ** (1 / distinct)) / 2
+        return max(0.0, value - reach), min(1.0, value + reach)
     hits, misses = value * trials, (1 - value) * trials
     low = betaincinv(hits, misses + 1, 0.025) if value > 1e-12 else 0.0
     high = betaincinv(hits + 1, misses, 0.975) if value < 1 - 1e-12 else 1.0

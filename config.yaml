@@ -45,4 +45,4 @@ studies:
     pool_size: 6
     records: 400
     time_steps: 4
-    attacks: [loss, lira, rmia, spike_trace]
+    attacks: [loss, lira, rmia, spike_trace, spike_trace_outputs]

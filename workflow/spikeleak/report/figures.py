@@ -10,7 +10,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from spikeleak.data.store import Store
 from spikeleak.grid.labels import label, varying
@@ -44,7 +44,7 @@ def _points(results: Sequence[Result]) -> pd.DataFrame:
 
 def _in_percent(*axes: Any) -> None:
     for axis in axes:
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(100 * value, 6):g}%"))
 
 
 def leakage(results: Sequence[Result], title: str) -> Figure:
@@ -139,8 +139,8 @@ def roc(results: Sequence[Result], title: str) -> Figure:
         axes.plot([lowest, 1], [lowest, 1], "k:", linewidth=1)
         axes.set(xscale="log", yscale="log", xlim=(lowest, 1), ylim=(lowest, 1), title=textwrap.fill(text, 36))
         axes.set(xlabel="False positive rate", ylabel="True positive rate")
+        _in_percent(axes.xaxis, axes.yaxis)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:g}%"))
             axis.set_minor_formatter(NullFormatter())
     for axes in panels[len(results) :]:
         axes.remove()

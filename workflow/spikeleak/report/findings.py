@@ -83,6 +83,10 @@ def _cell_flags(result: Result) -> Iterator[str]:
         yield _STATUSES[result.status].format(result.log)
     if result.entry.cell.settings.split == "official":
         yield "Official split: its parts can differ in writers or subjects, which an attack can read as membership."
+    if {name for name in result.attacks if name.startswith("spike_trace")} == {"spike_trace"} and (
+        result.access("spike_trace") == "membrane"
+    ):
+        yield "The best attack leaves spike_trace out here, but not for an ANN. To compare, add spike_trace_outputs."
     if summary.get("for_release") is False:
         yield "Not for release: the DP noise came from the seed, which voids the guarantee. Use dp_noise: secret."
     if result.epsilon.get("epsilon_lower_bound", 0) > summary.get("epsilon_claimed", float("inf")):

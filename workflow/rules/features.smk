@@ -7,6 +7,7 @@ rule extract:
         [layout.features("{features}", f"{{pair}}{side}") for side in "ab"],
     log:
         layout.log("extract", "{features}-{pair}"),
+    priority: 1  # it frees the checkpoints' disk space
     conda:
         "../../envs/networks.yaml"
     threads: dag.threads

@@ -25,7 +25,6 @@ def train(challenge: Challenge, scenario: str, number: int, bench: Workbench) ->
     )
     run = Run(f"model_{number}", records.training, bench.layout.checkpoint(model), bench.store.fingerprint)
     train_model(bench, model, run, challenge.rules.training)
-    run.checkpoint.unlink(missing_ok=True)
 
 
 def lay_out(challenge: Challenge, layout: Layout) -> None:
@@ -42,6 +41,7 @@ def lay_out(challenge: Challenge, layout: Layout) -> None:
             for name, seed in zip(SEEDS, seeds, strict=True):
                 write_text(folder / name, f"{seed}\n")
             write_text(folder / "solution.csv", ",".join(map(str, split(challenge.rules, seeds).solution * 1)) + "\n")
+            layout.checkpoint(model).unlink(missing_ok=True)
 
 
 def check_folder(challenge: Challenge, layout: Layout) -> None:

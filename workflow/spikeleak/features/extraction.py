@@ -43,6 +43,7 @@ def extract(bench: Workbench, query: Query, members: list[str]) -> None:
         network = bench.network(weights) if weights else None
         arrays = resolve(QUERIES[query.name])(bench, network, positions, **options) if network else {}
         _write(bench, bench.layout.features(bench.cell.features(query, member == OWN), member), network, arrays)
+        bench.layout.checkpoint(bench.cell.model(member)).unlink(missing_ok=True)
         log.info("%s answered for %d records", member, len(positions))
 
 

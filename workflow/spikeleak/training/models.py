@@ -30,7 +30,10 @@ def _store(bench: Workbench, model: str, network: Network, **facts: Any) -> None
 
 
 def train_model(bench: Workbench, model: str, run: Run, nominal_records: int) -> Network:
-    """Train and store one model. DP's schedule follows `nominal_records`, which must not reveal any member."""
+    """Train and store one model. DP's schedule follows `nominal_records`, which must not reveal any member.
+
+    The checkpoint stays for the next stage to delete: Snakemake discards the outputs of a job that it did not see end.
+    """
     s = bench.cell.settings
     torch.manual_seed(derive(s.seed, "weights", run.role))
     network, privacy = bench.network(), schedule(s, nominal_records)
@@ -42,16 +45,14 @@ def train_model(bench: Workbench, model: str, run: Run, nominal_records: int) ->
 
 
 def train_pair(bench: Workbench, pair: int, tracker: Tracker | None = None) -> None:
-    cell, membership, runs = bench.cell, bench.membership, []
+    cell, membership = bench.cell, bench.membership
     for index in (2 * pair, 2 * pair + 1):
         role, member = member_name(index), membership.member[index]
         key = f"{bench.store.fingerprint} tracked={tracker is not None}"
         after_epoch = partial(tracker, bench, index) if tracker else None
-        runs.append(Run(role, np.flatnonzero(member), bench.layout.checkpoint(cell.model(role)), key, after_epoch))
+        run = Run(role, np.flatnonzero(member), bench.layout.checkpoint(cell.model(role)), key, after_epoch)
         nominal = int((member & ~membership.canary).sum()) + cell.settings.canaries // 2
-        train_model(bench, cell.model(role), runs[-1], nominal)
-    for run in runs:  # kept until now, since a failed job loses the first model's outputs too
-        run.checkpoint.unlink(missing_ok=True)
+        train_model(bench, cell.model(role), run, nominal)
 
 
 def convert_pair(bench: Workbench, pair: int) -> None:

@@ -1,0 +1,50 @@
+import os
+import random
+import re
+import signal
+import subprocess
+import time
+from itertools import islice
+from pathlib import Path
+
+import pytest
+
+from tests.workflow.runs import SNAKEMAKE, call, configure, environment, snakemake, tables
+
+STEP = re.compile(r"Finished jobid|epoch 1/")
+SMALL_DISK = """
+mkdir results && mount -t tmpfs -o size=300k none results
+! snakemake --cores 2 >full.txt 2>&1 && mount -o remount,size=100m results && snakemake --cores 2
+"""
+
+
+def kill_soon(rng):
+    """Shortly after one or two steps, so that the kills spread over the stages on a machine of any speed."""
+    command = [*SNAKEMAKE, "--cores", "2", "--rerun-incomplete"]
+    piped = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, env=environment(), start_new_session=True, **piped) as run:
+        print(*islice(filter(STEP.search, run.stdout), rng.randint(1, 2)))
+        time.sleep(rng.uniform(0, 1.5))
+        os.killpg(run.pid, signal.SIGKILL)
+    assert run.returncode in (0, -signal.SIGKILL)
+
+
+def test_ten_kills_change_no_table(here):
+    configure({"s": [{"strategy": "conversion", "epochs": 60}, {"augmentation": "basic", "epochs": 60}]})
+    snakemake("--config", "results=whole")
+    rng = random.Random(0)
+    for _ in range(10):
+        kill_soon(rng)
+        call(*SNAKEMAKE, "--unlock")
+    snakemake("--rerun-incomplete")
+    assert tables("results") == tables("whole")
+    assert not list(Path("results/models").glob("*/checkpoint.*"))
+
+
+@pytest.mark.skipif(os.system("unshare --mount true 2>/dev/null") != 0, reason="needs the right to mount a small disk")
+def test_a_full_disk_is_named_and_a_rerun_recovers(here):
+    configure({"s": {"strategy": "ann", "hidden": 40000}})
+    assert "Best attack" in call("unshare", "--mount", "bash", "-c", SMALL_DISK)
+    output = Path("full.txt").read_text()
+    assert re.search(r"error: results/models/.*safetensors: the disk is full", output)
+    assert "Traceback" not in output

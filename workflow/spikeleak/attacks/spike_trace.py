@@ -56,7 +56,7 @@ def _fit(x: np.ndarray, member: np.ndarray, seed: int) -> Callable[[np.ndarray],
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         models = [linear.fit(x, member), trees.fit(x, member)]
-    return lambda rows: np.mean([[model.decision_function(each) for each in rows] for model in models], 0, np.float64)
+    return lambda rows: np.array([[model.decision_function(each) for each in rows] for model in models], float).mean(0)
 
 
 def _attack(evidence: Evidence, turn: Round, options: TraceOptions, access: tuple[str, ...]) -> Outcome:

@@ -57,7 +57,8 @@ def read_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
         raise InputError(f"{error.strerror}. Name a config file, or make one with `spikeleak init`.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"line {line}: not valid YAML: {error.problem}.") from None
+        hint = "Use ordinary spaces, not tabs or no-break spaces, and check the indentation."
+        raise InputError(f"line {line}: not valid YAML: {error.problem}. {hint}") from None
     except yaml.YAMLError:
         raise InputError("is not UTF-8 text. Save it as UTF-8.") from None
     if isinstance(content, dict):

@@ -23,6 +23,7 @@ from spikeleak.statistics.metrics import Scored
 from spikeleak.storage import atomic, read_arrays, remove_all, write_facts, write_text
 
 FPR = 0.1
+LEAD = ("mico_lead", "mico_lead_low", "mico_lead_high")
 
 
 def _read(path: Path, challenge: Challenge, loss: str) -> tuple[Table, Table]:
@@ -47,9 +48,7 @@ def _score(scores: dict[str, np.ndarray], truth: np.ndarray) -> list[dict[str, A
     return [
         {"attack": name, "models": len(truth), "score": rate.value, "score_low": rate.low, "score_high": rate.high}
         | {"auc": pooled[name].auc().value}
-        | dict(
-            zip(("mico_lead", "mico_lead_low", "mico_lead_high"), difference(rates["mico"], rate, True), strict=True)
-        )
+        | ({} if name == "mico" else dict(zip(LEAD, difference(rates["mico"], rate, True), strict=True)))
         for name, rate in rates.items()
     ]
 

@@ -67,7 +67,7 @@ def challenge(scores: pd.DataFrame) -> pd.DataFrame:
         [
             {"Scenario": row["scenario"], "Models": row["phase"], "Attack": row["attack"]}
             | {"TPR below 10% FPR": percent(row["score"]) if row["scenario"] == "mean" else with_interval(row, "score")}
-            | {"mico's lead": "" if row["attack"] == "mico" else with_interval(row, "mico_lead")}
+            | {"mico's lead": with_interval(row, "mico_lead")}
             for _, row in scores.iterrows()
         ]
     )

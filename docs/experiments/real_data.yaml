@@ -9,4 +9,4 @@ studies:
   cifar10: {dataset: cifar10, records: 8000, strategy: [snn, ann], stages: 2, hidden: 1024, dropout: 0, epochs: 18}
   conversion:
     - &mnist {dataset: mnist, records: 4000, strategy: conversion, time_steps: [4, 16, 64], epochs: 6, attacks: [loss]}
-    - {<<: *mnist, model: [vgg11, resnet18], width: 0.125, records: 2000}
+    - {<<: *mnist, model: [vgg11, resnet18], width: 0.125, records: 2000, time_steps: [16, 64, 256]}

@@ -38,6 +38,13 @@ def test_a_top_tie_is_not_split():
     assert (row["tpr_at_0.01"], row["tpr_at_0.1"], row["top_tie"]) == (0, pytest.approx(0.43), 51)
 
 
+def test_one_hit_among_a_thousand_gives_a_narrow_interval():
+    member = np.arange(2000) % 2 == 1  # in turn from the top, a non-member first
+    row = scored(-np.arange(2000), member).row()
+    assert row["tpr_at_0.001"] == 0.001
+    assert 0.0037 < row["tpr_at_0.001_high"] < 0.01  # Clopper-Pearson gives 0.0037 for no hit
+
+
 def test_all_tied_and_perfect_scores():
     tied, perfect = scored([3] * 200, [1, 0] * 100).row(), scored([1, 0] * 100, [1, 0] * 100).row()
     assert np.isfinite([*tied.values(), *perfect.values()]).all()

@@ -78,7 +78,10 @@ class Scored:
         trials = (~self.member).sum() / repeats
         reach = Z * np.sqrt(fpr * (1 - fpr) / trials) + 0.5 / trials
         strict, loose = self._tpr_near(fpr - reach), self._tpr_near(fpr + reach, 0.5)
-        low, high = proportion_limits(centre, Spread.of(hits, values).variance(), self.distinct[0], self.member.sum())
+        variance = Spread.of(hits, values).variance()
+        if 0 < value < 1:  # it was measured at `value`, and with few hits `centre` can be a thousandth of that
+            variance *= centre * (1 - centre) / (value * (1 - value))
+        low, high = proportion_limits(centre, variance, self.distinct[0], self.member.sum())
         low, high = centre - np.hypot(centre - low, centre - strict), centre + np.hypot(high - centre, loose - centre)
         slope = (loose - strict) / (2 * reach) * np.sqrt(fpr / max(float(rates.mean()), fpr))
         spread = Spread.of(hits - slope * errors, values)

@@ -17,6 +17,7 @@ resource_scopes:
 
 onstart:
     dag.require_files()
+    dag.drop_default_rate_limit(workflow.scheduler)
 
 
 onerror:

@@ -87,6 +87,13 @@ class Dag:
         except InputError as error:
             self._stop(error)
 
+    @staticmethod
+    def drop_default_rate_limit(scheduler: Any) -> None:
+        """Under a limit, Snakemake starts another endless timer for each finished job, and a long run loses a core."""
+        limit = getattr(scheduler, "job_rate_limiter", None)
+        if limit and (limit.max_jobs, limit.timespan) == (100, 1):
+            scheduler.job_rate_limiter = None
+
     def print_failures(self) -> None:
         for log in sorted(self.layout.root.glob("logs/*/*.log")):
             if log.stat().st_mtime >= self.started and (cause := failure(log)):

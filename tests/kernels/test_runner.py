@@ -117,10 +117,28 @@ def test_whole_networks(kind, given):
 
 @pytest.mark.parametrize("model", ["cnn", "vgg11", "resnet18"])
 def test_converted_networks(model):
+    for seed in range(50):
+        torch.manual_seed(seed)
+        x = inputs("image", 12, 2, 8, 8)
+        ann = lively(build(Settings(model=model, strategy="conversion", pooling="avg", width=0.1), x.shape[2:], 4))
+        # Scales from x itself would put a neuron exactly on its threshold.
+        network = convert(ann, activation_scales(ann, [inputs("image", 1, 16, 8, 8)], 16))
+        if closest_call(network, x) > 2e-5:
+            break
+    assert assert_same(network, x).current.std() > 0
+
+
+@pytest.mark.parametrize("width", [0.03, 0.06, 0.125, 0.25])
+def test_narrow_residual_anns_have_the_gradients_of_double_precision(width):
+    """Double precision avoids oneDNN, whose strided 1 x 1 convolution fails on few channels stored last."""
     torch.manual_seed(0)
-    x = inputs("image", 12, 2, 8, 8)
-    ann = lively(build(Settings(model=model, strategy="conversion", pooling="avg", width=0.1), x.shape[2:], 4))
-    assert assert_same(convert(ann, activation_scales(ann, [x[:1]], 2)), x).current.std() > 0
+    x = inputs("image", 1, 4, 32, 32)
+    exact = build(Settings(model="resnet18", strategy="ann", width=width), x.shape[2:], 4).eval()
+    fast = accelerate(copy.deepcopy(exact), CPU)
+    exact.double()(x.double()).square().sum().backward()
+    fast(x).square().sum().backward()
+    for ours, theirs in zip(fast.parameters(), exact.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad.double(), theirs.grad, rtol=0, atol=0.01 * theirs.grad.abs().max())
 
 
 def test_results_do_not_depend_on_threads():

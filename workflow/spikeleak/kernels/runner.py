@@ -109,17 +109,28 @@ def run(layers: nn.Sequential, x: Tensor) -> Tensor:
     return forward.plain(forward.run(layers, _time_inside(x[:1] if x.stride(0) == 0 else x)))
 
 
+def _breaks_channels_last(module: nn.Module) -> bool:
+    """oneDNN overruns a buffer in such a layer's weight gradient, and crashes or returns wrong values.
+
+    https://github.com/uxlfoundation/oneDNN/issues/6035
+    """
+    if not isinstance(module, nn.Conv2d):
+        return False
+    return module.kernel_size == (1, 1) and module.stride != (1, 1) and module.in_channels % 16 != 0
+
+
 def accelerate(network: Network, device: torch.device) -> Network:
     """Put a built-in network on the fast path, in place. Only its weights' order in memory changes."""
     if not isinstance(network, Stack):
         return network
     kernels = device.type == "cpu" and any(isinstance(module, BaseNode) for module in network.modules())
     network.runner = run if kernels else None
+    channels_last = device.type != "cpu" or not any(map(_breaks_channels_last, network.modules()))
     for module in network.modules():
         if isinstance(module, nn.Conv2d | nn.Linear) and kernels:
             order = [*range(2, module.weight.dim()), 1, 0]
             stored = module.weight.data.permute(order).contiguous()
             module.weight.data = stored.permute([order.index(axis) for axis in range(len(order))])
-        elif isinstance(module, nn.Conv2d):
+        elif isinstance(module, nn.Conv2d) and channels_last:
             module.weight.data = module.weight.data.to(memory_format=torch.channels_last)
     return network

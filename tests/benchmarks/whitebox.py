@@ -67,6 +67,11 @@ def main(data, scratch):
     print(
         f"batched: {ours:.3f} s a record; its {passes:.0f} forward passes' worth takes {limit:.3f} s at the matrix peak"
     )
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        seconds(batched, 32)
+    spent = {event.key: event.self_cpu_time_total for event in profile.key_averages()}
+    for name in sorted(spent, key=spent.get, reverse=True)[:5]:
+        print(f"    {name}: {spent[name] / sum(spent.values()):.0%}")
     for name, taken in (
         ("walks ending early", seconds(plain, 8)),
         ("all 100 steps, as the entry does", seconds(plain, 2, stop_early=False)),

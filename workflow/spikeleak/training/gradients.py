@@ -26,9 +26,10 @@ class Dense:
     values: Tensor  # [B, *parameter's shape]
 
     def dot(self, other: Any) -> Tensor:
-        return torch.linalg.vecdot(
-            self.values.reshape(len(self.values), -1), other.values.reshape(len(self.values), -1)
-        )
+        a, b = (each.values.reshape(len(each.values), -1) for each in (self, other))
+        # Slices keep the products in a CPU's cache. A matrix product is as quick, but loses three digits.
+        size = 2**19 // len(a) if a.is_cpu else a.shape[1]
+        return torch.stack(list(map(torch.linalg.vecdot, a.split(size, 1), b.split(size, 1)))).sum(0)
 
     def weighted_sum(self, weights: Tensor) -> Tensor:
         return torch.tensordot(weights, self.values, 1)

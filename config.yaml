@@ -35,6 +35,7 @@ studies:
     - dataset: digits_events
       augmentation: [none, eventdrop, nda]
       epochs: 12
+      attacks: [loss, mentr, max, logit, correctness]   # the quick ones; delete this line for all eight
 
   # A calibrated audit: six models on random halves of the records, each attacked with the help of the others.
   # A real audit wants 16 or more; see workflow/presets/audit.yaml.

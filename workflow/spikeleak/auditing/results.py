@@ -50,6 +50,7 @@ class Summary(BaseModel):
     source_test_accuracy: float | None = None
     epsilon_claimed: float | None = None
     for_release: bool | None = None
+    no_epsilon_because: str | None = None  # why DP-SGD ran, and still no epsilon is claimed
     new_people_accuracy: float | None = None
     known_people_accuracy: float | None = None  # on other records of the people who were trained on
 

@@ -14,6 +14,7 @@ class Split:
     canaries: int = 0
     seed: int = 0
     unit: str = "record"
+    train_fraction: float = 0.5
 
     @property
     def pooled(self) -> bool:

@@ -8,7 +8,7 @@ from spikeleak.pipeline.grid.cell import Cell
 from spikeleak.storage import Facts
 
 # Raise it when attacks, checks or intervals change. Cells are then scored again, and keep their names and models.
-SCORING = 3
+SCORING = 4
 POSITIONS = "positions"  # among the answers to a query that asks about only some records
 
 

@@ -11,7 +11,10 @@ from spikeleak.report.results import Result
 Side = TypeVar("Side", Repeats, Curve)
 # Each of these needs its own learning rate, batch size and so on. At equal accuracy that is a fair comparison.
 _TUNED_APART = ("strategy", "dp_epsilon")
-_OF_THE_DATA = ("dataset", "records", "split", "test_fraction", "protocol", "pool_size", "canaries", "unit")
+_OF_THE_DATA = (
+    *("dataset", "records", "split", "test_fraction", "train_fraction"),
+    *("protocol", "pool_size", "canaries", "unit"),
+)
 
 
 @dataclass

@@ -48,7 +48,7 @@ def summary(run: Run) -> pd.DataFrame:
         *ATTACKER_COLUMNS,
         *TIES_COLUMNS,
     )
-    return frame(rows, (*columns, *_VERDICT, "new_people_accuracy", "known_people_accuracy"))
+    return frame(rows, (*columns, *_VERDICT, "new_people_accuracy", "known_people_accuracy", "no_epsilon_because"))
 
 
 def checks(run: Run) -> pd.DataFrame:

@@ -51,8 +51,9 @@ class Cost:
     @property
     def train_records(self) -> int:
         s = self.cell.settings
-        share = 1 if s.protocol == "pool" else 6 / 7 if s.split == "official" else 1 - s.test_fraction
-        return round(self.records / (4 if s.membership.by_person else 2) * share)
+        if s.protocol == "pool":
+            return round(self.records * s.train_fraction / (2 if s.membership.by_person else 1))
+        return round(self.records / 2 * (6 / 7 if s.split == "official" else 1 - s.test_fraction))
 
     @cached_property
     def still(self) -> bool:

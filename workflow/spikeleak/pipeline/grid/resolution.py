@@ -76,7 +76,7 @@ def inert(s: Settings, data: Dataset) -> frozenset[str]:
         ("ann_style",): not _ann_style_matters(s, data),
         ("encoding",): not takes_encoder,
         ("momentum",): s.optimizer != "sgd",
-        ("pool_size",): s.protocol != "pool",
+        ("pool_size", "train_fraction"): s.protocol != "pool",
         ("split",): s.protocol == "pool",
         ("test_fraction",): s.protocol == "pool" or s.split == "official",
         ("dp_delta", "dp_clip", "dp_noise"): s.dp_epsilon is None,

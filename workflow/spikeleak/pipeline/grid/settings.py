@@ -29,6 +29,7 @@ class Settings(Recipe):
     target_weights: Annotated[Text | None, nothing()] = None
     target_members: Annotated[Text | None, nothing()] = None
     unit: Literal["record", "subject"] = "record"
+    train_fraction: Fraction = 0.5
 
     __hash__ = Recipe.__hash__
 

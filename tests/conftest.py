@@ -12,6 +12,10 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"  # the workers already fill the cores
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: takes many seconds; leave these out with -m 'not slow'")
+
+
 @pytest.fixture
 def real_data():
     if "SPIKELEAK_TEST_DATA" not in os.environ:

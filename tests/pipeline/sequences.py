@@ -89,7 +89,7 @@ class Study:
 
         def rename_or_die(path, target):
             if next(left, None) is None:
-                shutil.copy(path, path.with_name(".partial-killed"))
+                shutil.copy(path, path.with_name(".partial-1-killed"))
                 raise Killed
             return rename(path, target)
 

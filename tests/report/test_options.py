@@ -13,7 +13,7 @@ def test_report_options_are_read_and_name_no_cell():
     given = plan_of(STUDY + "report: {margins: {AUC: 0.02, tpr_at_0.01: 1e-2}, show_records: no}")
     assert given.config.report.margins == {"auc": 0.02, "tpr_at_0.01": 0.01}
     assert not given.config.report.show_records
-    assert (plain.config.report.margins, plain.config.report.show_records) == ({}, True)
+    assert (plain.config.report.margins, plain.config.report.show_records) == ({}, None)
     assert list(given.cells) == list(plain.cells)
     assert options.METRICS == METRICS
 

@@ -125,7 +125,7 @@ def test_records_can_be_left_out_stale_files_included(here, monkeypatch, leaking
     people = people.assign(fpr=0.01, found=1, times_member=3, rank=1)
     monkeypatch.setattr(publish.exposure, "exposed_people", lambda _: people)
     monkeypatch.setattr(publish.page.overview, "above_chance", lambda *_: True)
-    publish.publish(run_of([leaking, person]), here)
+    publish.publish(run_of([leaking, person], options=ReportOptions(show_records=True)), here)
     assert "Ada" in Path("report.html").read_text() and "<img" in Path("report.html").read_text()
     (png,), (pdf,) = (here.glob(f"figures/exposed-*.{suffix}") for suffix in ("png", "pdf"))
     assert Image.open(png).info["dpi"] == pytest.approx((300, 300), abs=0.01)
@@ -142,8 +142,8 @@ def test_warnings_that_name_records_are_left_out_too(here):
     image = encoded(np.zeros((8, 8), np.uint8), "PNG")
     write("faces", {f"{label}/{number}.png": image for label in "ab" for number in range(8)} | {"a/Ada.txt": b"x"})
     config = {"datasets": {"faces": {"path": "faces"}}, "studies": {"s": {"dataset": "faces"}}}
-    assert "Ada" in str(collect(Progress(prepared(plan_of(config)))).notes)
-    (note,) = collect(Progress(plan_of(config | {"report": {"show_records": False}}))).notes
+    assert "Ada" in str(collect(Progress(prepared(plan_of(config | {"report": {"show_records": True}})))).notes)
+    (note,) = collect(Progress(plan_of(config))).notes
     assert "Ada" not in note and "there are warnings" in note
 
 

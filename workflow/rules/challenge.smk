@@ -10,7 +10,7 @@ rule challenge_train:
     input:
         dag.inputs("challenge_train"),
     output:
-        [path("{family}-{number}") for path in (layout.model_facts, layout.weights, layout.history)],
+        [path("{family}-{number}") for path in (layout.model_facts, layout.weights)],
     log:
         layout.log("challenge_train", "{family}-{number}"),
     wildcard_constraints:

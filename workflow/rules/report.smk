@@ -25,7 +25,6 @@ rule tables:
     output:
         [layout.table(f"{name}.csv") for name in TABLES],
         layout.report,
-        directory(layout.figures),
     log:
         layout.log("gather", "targets"),
     localrule: True

@@ -3,11 +3,7 @@ rule train:
     input:
         dag.inputs("train"),
     output:
-        [
-            path(f"{{family}}-{{pair}}{side}")
-            for side in "ab"
-            for path in (layout.weights, layout.model_facts, layout.history)
-        ],
+        [path(f"{{family}}-{{pair}}{side}") for side in "ab" for path in (layout.weights, layout.model_facts)],
     log:
         layout.log("train", "{family}-{pair}"),
     wildcard_constraints:

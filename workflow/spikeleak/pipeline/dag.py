@@ -152,10 +152,10 @@ class Dag:
                     files.require(source, Path(self.plan.config.data))
                     if source.own and (table := source.own.subjects_file) and not table.exists():
                         raise InputError(f"datasets.{source.name}.subjects: {table} does not exist.")
+            if self.progress.gather in self._to_run:
+                before_run(self.progress)
         except InputError as error:
             _stop(error)
-        if self.progress.gather in self._to_run:
-            before_run(self.progress)
         for task, bundle in self._to_run.items():
             if task is bundle.leader and len(bundle.tasks) > 1:
                 bundle.order.write(self._order(task))

@@ -1,14 +1,17 @@
 """What each artifact records about itself. Whether it is current is decided from this alone."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 from spikeleak.auditing.results import Assessment
 from spikeleak.networks.guarantee import Guarantee
 from spikeleak.pipeline.grid.cell import Cell
+from spikeleak.pipeline.layout import Layout
 from spikeleak.storage import Facts
 
 # Raise it when attacks, checks or intervals change. Cells are then scored again, and keep their names and models.
 SCORING = 4
+WITHHELD = "withheld"  # in place of the fingerprint, in the folder of a DP model
 POSITIONS = "positions"  # among the answers to a query that asks about only some records
 
 
@@ -20,6 +23,17 @@ class Origin(Facts):
     models: dict[str, str] = {}  # the checksums of the weights that it follows from  # noqa: RUF012
     checksum: str | None = None  # a model's own
     folder: str | None = None  # the hash of a downloaded challenge
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """A DP model's facts are completed from its private folder, where that is at hand."""
+        made = super().read(path)
+        if made.fingerprint != WITHHELD:
+            return made
+        folder = path.absolute().parent
+        private = Layout(folder.parent.parent).private(folder.name) / path.name
+        whole = super().read(private) if private.exists() else made
+        return whole if whole.checksum == made.checksum else made
 
 
 class NetworkFacts(Origin):

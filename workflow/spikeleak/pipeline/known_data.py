@@ -1,5 +1,6 @@
 """What a results folder knows of the data that it was made from, whether or not that data is still there."""
 
+import os
 import tempfile
 from functools import cached_property
 from pathlib import Path
@@ -97,7 +98,7 @@ class DataVersion:
         memory = _READ_BEFORE / digest(self.name, self.files)
         if not memory.exists():
             try:
-                with tempfile.TemporaryDirectory(prefix=".partial-", dir=self.layout.root) as scratch:
+                with tempfile.TemporaryDirectory(prefix=f".partial-{os.getpid()}-", dir=self.layout.root) as scratch:
                     write_text(memory, read_fingerprint(self.source, self.data, Path(scratch, "unpacked")))
             except InputError as error:
                 self.unreadable = error

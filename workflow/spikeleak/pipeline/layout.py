@@ -34,23 +34,33 @@ class Layout:
     def data_facts(self, data: str) -> Path:
         return self.data(data) / FACTS
 
-    def weights(self, model: str) -> Path:
-        return self.root / "models" / model / "weights.safetensors"
+    def model(self, model: str) -> Path:
+        return self.root / "models" / model
 
-    def history(self, model: str) -> Path:
-        return self.root / "models" / model / "history.csv"
+    def private(self, model: str) -> Path:
+        """Only a DP model has this folder."""
+        return self.root / "private" / model
+
+    def _by_products(self, model: str) -> Path:
+        return self.private(model) if self.private(model).is_dir() else self.model(model)
+
+    def weights(self, model: str) -> Path:
+        return self.model(model) / "weights.safetensors"
 
     def model_facts(self, model: str) -> Path:
-        return self.root / "models" / model / "artifact.json"
+        return self.model(model) / "artifact.json"
+
+    def history(self, model: str) -> Path:
+        return self._by_products(model) / "history.csv"
 
     def membership(self, model: str) -> Path:
-        return self.root / "models" / model / "membership.safetensors"
+        return self._by_products(model) / "membership.safetensors"
 
     def checkpoint(self, model: str) -> Path:
-        return self.root / "models" / model / "checkpoint.safetensors"
+        return self._by_products(model) / "checkpoint.safetensors"
 
     def epoch_features(self, model: str, epoch: int) -> Path:
-        return self.root / "models" / model / "epochs" / f"{epoch}.safetensors"
+        return self._by_products(model) / "epochs" / f"{epoch}.safetensors"
 
     def features(self, features: str, slot: str) -> Path:
         return self.root / "features" / features / f"{slot}.safetensors"

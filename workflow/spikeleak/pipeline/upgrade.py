@@ -1,20 +1,38 @@
 """Results folders that were left by killed jobs, or written in format 1, made ready for today's code."""
 
+import re
 import shutil
+from pathlib import Path
 
 from spikeleak.auditing.results import Check
+from spikeleak.errors import InputError
+from spikeleak.pipeline import privacy
 from spikeleak.pipeline.facts import CellFacts
 from spikeleak.pipeline.graph.freshness import State
 from spikeleak.pipeline.graph.progress import Progress
 from spikeleak.pipeline.known_data import KnownData
 from spikeleak.pipeline.user_code import code_checksums
+from spikeleak.report.ownership import refuse_others_files
 from spikeleak.storage import read_facts, write_facts
+
+_FOLDERS = ("data", "models", "private", "features", "cells")
+_NAMED_BY_US = r"[^/]+-[0-9a-f]{10}(-\d+[ab]?)?"
+_PARTIAL = r"\.partial-\d+-[^/]+"
+# The results folder may hold the user's files too, as under `results: .`.
+_LEFTOVER = re.compile(
+    rf"((sources|flags|flags/orders|challenge)/|\w+/{_NAMED_BY_US}/(epochs/)?)?{_PARTIAL}|data/{_NAMED_BY_US}/unpacked"
+)
 
 
 def _remove_leftovers(progress: Progress) -> None:
     """Delete the half-written files of killed jobs. Snakemake holds its lock, so no job is running."""
     root = progress.layout.root
-    for path in [*root.rglob(".partial-*"), *root.glob("data/*/unpacked")]:
+    places = ("", "sources/", "flags/**/", "challenge/", "models/*/*/", "private/*/*/", *(f"{f}/*/" for f in _FOLDERS))
+    for path in [path for place in places for path in root.glob(f"{place}.partial-*")] + [
+        *root.glob("data/*/unpacked")
+    ]:
+        if not _LEFTOVER.fullmatch(path.relative_to(root).as_posix()):
+            continue
         if path.is_dir():
             shutil.rmtree(path)
         else:
@@ -43,9 +61,21 @@ def _record_code(progress: Progress) -> None:
                     write_facts(path, read_facts(path) | {"code": code_checksums(task.cell.hooks)})
 
 
+def _refuse_others_files(progress: Progress) -> None:
+    """Before any work, and before Snakemake deletes a job's outputs."""
+    layout = progress.layout
+    refuse_others_files(layout.root, ["report.html", "tables/summary.csv"])
+    submitted = layout.log("challenge_submit", "*").parent.exists() or progress.freshness.origin(layout.challenge_facts)
+    if progress.plan.challenge and not submitted:
+        for path in filter(Path.exists, (*layout.submission, layout.challenge / "predictions")):
+            raise InputError(f"{path}: spikeleak did not write this, and will not replace it. Move it.")
+
+
 def before_run(progress: Progress) -> None:
+    _refuse_others_files(progress)
     progress.layout.gathered.unlink(missing_ok=True)  # so that a run which is killed is always followed by another
     _remove_leftovers(progress)
+    privacy.move_stored(progress.layout)
     _record_data(progress)
     _record_code(progress)
 

@@ -63,8 +63,8 @@ def _every(run: Run, tables: dict[str, pd.DataFrame], compared: dict[str, Compar
         for draw in (studies.training_curves, studies.overlaid_rocs, studies.numeric_axes):
             yield from islice(draw(study, found), MOST_OF_A_STUDY)
     for kind, table in (("epochs", "epochs"), ("exposed", "exposed_records"), ("importance", "importance")):
-        if kind != "exposed" or run.options.show_records:
-            yield from islice(_of_cells(run.results, kind, tables[table]), MOST_CELLS)
+        shown = [r for r in run.results if kind != "exposed" or run.options.shows_records_of(r.values.get("dataset"))]
+        yield from islice(_of_cells(shown, kind, tables[table]), MOST_CELLS)
     for scenario, rows in run.challenge_importance.groupby("scenario", sort=False):
         yield "importance", f"challenge-{scenario}", single.importance(rows, f"MICO scenario {scenario}")
 

@@ -2,6 +2,7 @@
 
 from pydantic import field_validator
 
+from spikeleak.data.datasets import DATASETS
 from spikeleak.values import Strict, choose
 
 # As in `auditing.statistics.metrics`, which imports SciPy. Reading a config must stay quick.
@@ -12,7 +13,11 @@ _WIDEST_MARGIN = 0.25
 class ReportOptions(Strict):
     # By metric, the largest difference that counts as none. A metric without one is never called `equivalent`.
     margins: dict[str, float] = {}  # noqa: RUF012
-    show_records: bool = True  # pictures and ids of records, and names of people, on the page and in figures
+    show_records: bool | None = None  # pictures and ids of records, and names of people, on the page and in figures
+
+    def shows_records_of(self, dataset: str | None) -> bool:
+        """Unless the user says otherwise, only built-in data sets are shown: they are public already."""
+        return dataset in DATASETS if self.show_records is None else self.show_records
 
     @field_validator("margins", mode="before")
     @classmethod

@@ -2,6 +2,8 @@
 
 import base64
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import compress
 
 import jinja2
 import pandas as pd
@@ -12,9 +14,14 @@ from spikeleak.report.comparisons import Compared
 from spikeleak.report.formats import without_blank_columns
 from spikeleak.report.gallery import Picture
 from spikeleak.report.plain import plain
-from spikeleak.report.results import Run
+from spikeleak.report.results import Result, Run
 
 MOST_ROWS = 300  # of any table on the page; the CSV files have all
+# For checks whose failure lists the names of classes, which may be people's.
+_WITHOUT_NAMES = {
+    "class_order": "Your model seems to use another class order, so the leak is understated. "
+    "tables/checks.csv has the order."
+}
 
 
 def _embedded(picture: Picture) -> str:
@@ -23,6 +30,16 @@ def _embedded(picture: Picture) -> str:
 
 def _of_studies(compared: dict[str, Compared], rows: Callable[[Compared], list[dict[str, str]]]) -> pd.DataFrame:
     return without_blank_columns([{"Study": name} | row for name, found in compared.items() for row in rows(found)])
+
+
+def _without_names(result: Result) -> Result:
+    if result.verdict is None:
+        return result
+    checks = [
+        check if check.passed else check.model_copy(update={"message": _WITHOUT_NAMES.get(check.name, check.message)})
+        for check in result.verdict.checks
+    ]
+    return replace(result, verdict=replace(result.verdict, checks=checks))
 
 
 def render(
@@ -36,7 +53,10 @@ def render(
         loader=jinja2.PackageLoader("spikeleak.report", "."), autoescape=True, trim_blocks=True
     )
     environment.filters["embedded"] = _embedded
-    results, show_records = run.results, run.options.show_records
+    shown = [run.options.shows_records_of(result.values.get("dataset")) for result in run.results]
+    results = [result if show else _without_names(result) for result, show in zip(run.results, shown, strict=True)]
+    run, people = replace(run, results=results), tables["exposed_people"]
+    people = people[people["cell"].isin([result.cell for result in compress(results, shown)])]
     named = list(zip(results, overview.cell_names(results), strict=True))[:MOST_ROWS]
     return environment.get_template("page.html.j2").render(
         version=__version__,
@@ -49,8 +69,8 @@ def render(
         matched={name: table for name, found in compared.items() if len(table := paper_tables.matched(found))},
         unmatched=_of_studies(compared, paper_tables.unmatched),
         differences=_of_studies(compared, paper_tables.differences),
-        show_records=show_records,
-        people=overview.people(results, tables["exposed_people"]) if show_records else (),
+        left_out=not all(shown),
+        people=overview.people(results, people),
         challenge=overview.challenge(run.challenge_scores),
         studies=studies,
         pictures=pictures,

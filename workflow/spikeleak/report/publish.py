@@ -2,11 +2,12 @@
 
 import shutil
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
-from spikeleak.report import comparisons, exposure, page, paper_tables, study_tables, tables
+from spikeleak.report import comparisons, exposure, ownership, page, paper_tables, study_tables, tables
 from spikeleak.report.comparisons import Compared
 from spikeleak.report.formats import file_name, write_csv, write_for_paper
 from spikeleak.report.gallery import draw_all
@@ -14,7 +15,6 @@ from spikeleak.report.results import Run
 from spikeleak.storage import write_text
 
 STAGING = ".partial-report-"
-BY_STUDY = ("studies", "leakage", "matched")  # the folders under tables/ that have files for each study
 
 
 def _write_tables(run: Run, compared: dict[str, Compared], folder: Path) -> dict[str, pd.DataFrame]:
@@ -49,31 +49,23 @@ def _write_studies(run: Run, compared: dict[str, Compared], folder: Path) -> dic
     return studies
 
 
-def _remove_pictures_of_records(folder: Path, staging: Path) -> None:
-    """Those of an earlier report, and of one that was killed while it was being made."""
-    for suffix in ("png", "pdf"):
-        for path in folder.glob(f"figures/exposed-*.{suffix}"):
-            path.unlink()
-    for path in set(folder.glob(f"{STAGING}*")) - {folder / staging.name}:
-        shutil.rmtree(path)
+def _remove_killed_reports(folder: Path) -> None:
+    """They may hold pictures of records."""
+    for path in filter(Path.is_dir, folder.glob(f"{STAGING}*")):
+        if {each.name for each in path.iterdir()} <= {"tables", "figures", "report.html", "scores.parquet"}:
+            shutil.rmtree(path)
 
 
-def publish(run: Run, folder: Path, emptied: tuple[Path, ...] = ()) -> list[str]:
+def publish(run: Run, folder: Path, parquet: Mapping[str, pd.DataFrame] | None = None) -> list[str]:
     """All is made apart and then moved in, so that a failure leaves the last report as it was. Returns the files."""
     folder.mkdir(parents=True, exist_ok=True)
+    _remove_killed_reports(folder)
     with tempfile.TemporaryDirectory(prefix=STAGING, dir=folder) as name:
         staging, compared = Path(name), comparisons.compare(run)
         made = _write_tables(run, compared, staging / "tables")
         studies = _write_studies(run, compared, staging / "tables")
         pictures = draw_all(run, made, compared, staging / "figures")
         write_text(staging / "report.html", page.render(run, made, compared, studies, pictures))
-        for old in emptied:
-            shutil.rmtree(old, ignore_errors=True)
-            old.mkdir(parents=True)
-        if not run.options.show_records:
-            _remove_pictures_of_records(folder, staging)
-        written = sorted(path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file())
-        for file in written:
-            (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            (staging / file).replace(folder / file)
-    return written
+        for file, table in (parquet or {}).items():
+            table.to_parquet(staging / file)
+        return ownership.move_in(staging, folder)

@@ -6,6 +6,7 @@ from safetensors.torch import load_file
 from spikeleak.errors import InputError
 from spikeleak.networks.models.weights import restore
 from spikeleak.networks.training.loop import Loop
+from spikeleak.pipeline import privacy
 from spikeleak.pipeline.challenge.splits import SEEDS, read_seed, read_solution, read_split, split
 from spikeleak.pipeline.grid.challenge import Challenge
 from spikeleak.pipeline.layout import Layout
@@ -24,6 +25,8 @@ def train(challenge: Challenge, scenario: str, number: int, bench: Workbench) ->
         f"{challenge.family(scenario)}-{number}",
         split(challenge.rules, _seeds(challenge, scenario, number)),
     )
+    if bench.cell.settings.private:
+        privacy.set_apart(bench.layout, model)
     loop = Loop(bench.layout.checkpoint(model), bench.store.fingerprint, challenge.rules.training)
     train_model(bench, model, records.training, f"model_{number}", loop)
 

@@ -60,7 +60,7 @@ class _Builder:
             if converted:
                 task.inputs, task.cost = task.inputs + self.models(cell.ann, pair), costs.convert(family)
             else:
-                task.outputs, task.cost = [*stored, *map(layout.history, names)], costs.train(family)
+                task.cost = costs.train(family)
                 task.tracked = cell.family in self.tracked.values()
                 task.arguments = [*task.arguments, "tracked" if task.tracked else ""]
             task.bundle = f"{self.run(cell)} {pair} {task.tracked}"
@@ -116,8 +116,7 @@ class _Builder:
             ("attack", inputs, [layout.cell_facts(cell.id), layout.scores(cell.id)], costs.attack(cell, len(names)))
         ]
         if cell.id in self.tracked:
-            histories = [*shared, *map(layout.history, models)]
-            jobs.append(("attack_epochs", histories, [layout.epochs(cell.id)], costs.attack_epochs(cell)))
+            jobs.append(("attack_epochs", shared, [layout.epochs(cell.id)], costs.attack_epochs(cell)))
         hooks, arguments = [hook for chosen in attacks for hook in chosen.hooks], [cell.to_json(), ",".join(names)]
         for rule, needed, outputs, cost in jobs:
             task = Task(rule, {"cell": cell.id}, needed, outputs, layout.log(rule, cell.id), arguments, cost)

@@ -14,7 +14,7 @@ def _training(challenge: Challenge, layout: Layout, scenario: str, ready: list[P
     described, cost = challenge.for_training(scenario).to_json(), costs.challenge_train(cell, challenge.rules)
     for number in map(str, challenge.phases):
         model, given = f"{family}-{number}", {"family": family, "number": number}
-        outputs = [path(model) for path in (layout.model_facts, layout.weights, layout.history)]
+        outputs = [path(model) for path in (layout.model_facts, layout.weights)]
         log = layout.log("challenge_train", model)
         yield Task(
             "challenge_train", given, ready, outputs, log, [described, number], cost, facts=outputs[:1], cell=cell
@@ -26,7 +26,7 @@ def challenge_tasks(challenge: Challenge, layout: Layout) -> Iterator[Task]:
     ready, models, answers = [layout.checked, *layout.prepared(first.data)], [], []
     for scenario in () if challenge.rules.folder else challenge.scenarios:
         for task in _training(challenge, layout, scenario, ready):
-            models += task.outputs[:2]
+            models += task.outputs
             yield task
     verified, log = [layout.challenge_verified], layout.log("challenge_folder", challenge.id)
     yield Task("challenge_folder", {}, ready + models, verified, log, [described], gate=True)

@@ -8,11 +8,12 @@ from pathlib import Path
 from spikeleak import __version__
 from spikeleak.errors import InputError
 from spikeleak.names import digest, md5
-from spikeleak.pipeline.facts import SCORING, Gathered, Origin, ScoreFacts
+from spikeleak.pipeline.facts import SCORING, WITHHELD, Gathered, Origin, ScoreFacts
 from spikeleak.pipeline.graph.task import Task
 from spikeleak.pipeline.grid.plan import Plan
 from spikeleak.pipeline.known_data import DataVersion
 from spikeleak.pipeline.user_code import code_checksums
+from spikeleak.report import ownership
 from spikeleak.storage import Damaged, read_facts
 
 
@@ -32,9 +33,10 @@ class Freshness:
 
     def _origin(self, path: Path) -> ScoreFacts | None:
         try:
-            return ScoreFacts.read(path)
+            made = ScoreFacts.read(path)
         except (FileNotFoundError, Damaged):
             return None
+        return None if made.fingerprint == WITHHELD else made
 
     def _follows_inputs(self, task: Task, made: Origin) -> bool:
         assert task.cell
@@ -124,4 +126,5 @@ class Freshness:
             made = Gathered.read(self.layout.gathered)
         except (FileNotFoundError, InputError):
             return False
-        return made.key == self.report_key(finished) and all((self.layout.root / name).exists() for name in made.files)
+        whole = ownership.as_written(self.layout.root, ownership.read_ledger(self.layout.root) or {})
+        return made.key == self.report_key(finished) and set(made.files) <= set(whole)

@@ -1,6 +1,7 @@
 """From whatever is finished to the tables, the figures and the report."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -13,7 +14,7 @@ from spikeleak.auditing.verdict import decide
 from spikeleak.data.kinds import Kind
 from spikeleak.data.records import DataFacts, Records
 from spikeleak.errors import InputError
-from spikeleak.pipeline import score_file
+from spikeleak.pipeline import privacy, score_file
 from spikeleak.pipeline.claims import claims
 from spikeleak.pipeline.facts import SCORING, CellFacts, EpochFacts, Gathered
 from spikeleak.pipeline.graph.progress import Progress
@@ -25,7 +26,7 @@ from spikeleak.pipeline.layout import Layout
 from spikeleak.pipeline.upgrade import upgraded
 from spikeleak.report.closing import print_result
 from spikeleak.report.labels import words
-from spikeleak.report.publish import BY_STUDY, publish
+from spikeleak.report.publish import publish
 from spikeleak.report.results import Result, Run
 
 _RASTER_STEPS = 100
@@ -99,12 +100,14 @@ def _result(entry: Entry, progress: Progress, open_records: Open) -> Result:
     return result
 
 
-def _notes(plan: Plan) -> list[str]:
+def _notes(plan: Plan, for_page: bool = True) -> list[str]:
     notes = []
     for name, source in plan.sources.items():
         if plan.layout.data_facts(name).exists():
             warnings = DataFacts.read(plan.layout.data_facts(name)).warnings
-            if warnings and not plan.config.report.show_records:  # they name files, records and people
+            options = plan.config.report
+            shown = options.shows_records_of(source.name) if for_page else options.show_records is not False
+            if warnings and not shown:  # they name files, records and people
                 warnings = [f"{source.name}: there are warnings about this data. Read {plan.layout.data_facts(name)}."]
             notes += warnings
         if source.facts.simulated:
@@ -157,10 +160,11 @@ def _lost_inputs(progress: Progress) -> Iterator[str]:
 
 
 def gather(plan: Plan, partial: bool = True) -> None:
+    privacy.move_stored(plan.layout)
     layout, progress = plan.layout, Progress(plan)
     _refuse_unfinished(progress, partial)
     run, key = collect(progress), progress.freshness.report_key(progress.finished())
     layout.gathered.unlink(missing_ok=True)
-    written = publish(run, layout.root, emptied=(*map(layout.table, BY_STUDY), layout.figures))
+    written = publish(run, layout.root)
     Gathered(key=key, files=written).write(layout.gathered)
-    print_result(run, layout.report)
+    print_result(replace(run, notes=_notes(plan, for_page=False)), layout.report)

@@ -20,7 +20,7 @@ from spikeleak.networks.models.weights import arrays_of, restore
 from spikeleak.networks.training.learner import Learner, Model
 from spikeleak.networks.training.loop import Loop
 from spikeleak.networks.training.trainer import Trainer
-from spikeleak.pipeline import stored_membership
+from spikeleak.pipeline import privacy, stored_membership
 from spikeleak.pipeline.facts import ModelFacts, Origin
 from spikeleak.pipeline.grid.cell import Cell, slot_name
 from spikeleak.pipeline.stages.glimpse import Glimpse
@@ -38,7 +38,11 @@ def _store(bench: Workbench, model: str, network: Network, source: str | None = 
     network.rest()
     write_arrays(layout.weights(model), arrays_of(network.stored.state_dict()), {})
     more |= {"source": source, "settings": network.settings}
-    ModelFacts(**facts, **more, checksum=md5(layout.weights(model))).write(layout.model_facts(model))
+    made = ModelFacts(**facts, **more, checksum=md5(layout.weights(model)))
+    if bench.cell.settings.private:
+        privacy.write_apart(layout, model, made.model_dump())
+    else:
+        made.write(layout.model_facts(model))
 
 
 def _store_trained(bench: Workbench, name: str, model: Model) -> None:
@@ -65,6 +69,8 @@ def _begin(bench: Workbench, model: str, membership: Membership) -> None:
     """Store a model's records before it sees any. A checkpoint from other records or other code cannot be resumed."""
     layout, fingerprint = bench.layout, bench.store.fingerprint
     layout.model_facts(model).unlink(missing_ok=True)
+    if bench.cell.settings.private:
+        privacy.set_apart(layout, model)
     if before := stored_membership.read(layout, model, fingerprint):
         same_code = Origin.read(layout.membership(model)).code == bench.watch.code
         same_records = before.records_checksum == membership.records_checksum

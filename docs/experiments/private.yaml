@@ -8,6 +8,7 @@ defaults:
   dropout: 0
   normalization: group
   time_steps: 2
+  dp_noise: seeded   # repeatable, which voids the guarantee: these models are not for release
   attacks: [loss, logit]
 
 studies:

@@ -50,4 +50,4 @@ studies:
     - {<<: *n_mnist, attack_options: *views, augmentation: [eventdrop, nda], epochs: [1, 2, 4, 7, 12]}
   dp_sgd:
     - {<<: *n_mnist, strategy: [snn, ann]}
-    - {<<: *n_mnist, strategy: [snn, ann], dp_epsilon: 8, batch_size: 128, learning_rate: 0.005, epochs: [4, 8, 14]}
+    - {<<: *n_mnist, strategy: [snn, ann], dp_epsilon: 8, dp_noise: seeded, batch_size: 128, learning_rate: 0.005, epochs: [4, 8, 14]}

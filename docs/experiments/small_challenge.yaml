@@ -5,6 +5,7 @@ defaults:
   momentum: 0
   lr_decay: 0.96
   epochs: 25
+  dp_noise: seeded   # repeatable, which voids the guarantee: these models are not for release
 
 challenge:
   task: cifar10

@@ -52,7 +52,7 @@ def test_clipped_gradients_equal_a_loop_over_records(here, settings):
 
 @pytest.mark.parametrize("kept", ["seeded", "secret"])
 def test_noise_sampling_and_epsilon_are_what_the_accountant_assumes(here, monkeypatch, kept):
-    monkeypatch.setattr("secrets.randbits", random.Random(0).getrandbits)
+    monkeypatch.setattr("ssl.RAND_bytes", random.Random(0).randbytes)
     bench = bench_of(dp_noise=kept, dp_epsilon=3, dp_clip=2.5, batch_size=64, epochs=5, width=0.5)
     plan, network = certify(bench.cell.settings, 1000), bench.network()
     step = PrivateStep(network, torch.optim.SGD(network.parameters(), 0), bench.inputs, plan)

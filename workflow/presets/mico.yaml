@@ -10,6 +10,7 @@ defaults:
   momentum: 0
   lr_decay: 0.96
   epochs: 50
+  dp_noise: seeded   # repeatable, which voids the guarantee: these models are not for release
 
 challenge:
   task: cifar10   # for purchase100, which has other sizes and training, use mico_purchase100.yaml

@@ -13,6 +13,7 @@ defaults:
   lr_decay: 0.979   # an epoch; MICO multiplies by 0.9 after every fifth
   batch_size: 512
   epochs: 30
+  dp_noise: seeded   # repeatable, which voids the guarantee: these models are not for release
 
 challenge:
   task: purchase100

@@ -13,22 +13,26 @@ from spikeleak.data.reading import Read, from_arrays
 from spikeleak.errors import InputError
 
 _LARGE = 100  # inputs of this size keep neurons with a threshold of 1 firing at every step
+_SCALE = "its scale was chosen from the range of all records (divide them by a fixed number, and declare `scale: none`)"
 
 
-def _pixels(x: np.ndarray) -> np.ndarray:
-    """Images as bytes, which are later divided by 255, or as floats, which are used as they are."""
-    low, high = x.min(), x.max()
+def _pixels(x: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Images [N, C, H, W] as bytes, which are later divided by 255, or as floats, which are used as they are.
+
+    The flag says that their number type fixes this scale: integers are bytes, other types are already scaled, and
+    the choice does not rest on a single record.
+    """
+    lows, highs, integers = x.min((1, 2, 3)), x.max((1, 2, 3)), x.dtype.kind in "iu"
+    low, high = lows.min(), highs.max()
     if low < 0 or high < 2:  # already scaled; resizing can take values a little above 1
-        return x.astype(np.float32)
-    if high <= 255 and (x.dtype.kind != "f" or (x == np.round(x)).all()):
-        return x.astype(np.uint8)
-    return (x / max(255.0, float(high))).astype(np.float32)
+        return x.astype(np.float32), not integers and bool(high < 2 or (lows < 0).sum() > 1)
+    if high <= 255 and (integers or (x == np.round(x)).all()):
+        return x.astype(np.uint8), integers and bool((highs >= 2).sum() > 1)
+    return (x / max(255.0, float(high))).astype(np.float32), False
 
 
 def _stored(x: np.ndarray, data: Dataset) -> np.ndarray:
-    """The records in the smallest number type that later stages can use."""
-    if data.kind is Kind.images and not data.as_stored:
-        return _pixels(x)
+    """The records' own values, in the smallest number type that later stages can use."""
     if data.kind is Kind.vectors or x.dtype.kind == "f":
         return x.astype(np.float32)
     smallest = np.result_type(*map(np.min_scalar_type, (x.min(), x.max())))
@@ -53,7 +57,8 @@ def arrays(path: Path, data: Dataset) -> Iterator[Read | str]:
             f"{path}: x reaches {largest:g}, and time series are used as they are. Networks learn best from values "
             "near 1: convert its unit, or set `scale: none` to accept it."
         )
-    yield from from_arrays(_stored(x, data), y)
+    values, fixed = _pixels(x) if data.kind is Kind.images and not data.as_stored else (_stored(x, data), True)
+    yield from from_arrays(values, y, inferred="" if fixed else _SCALE)
 
 
 def purchase100(root: Path, _: Dataset) -> Iterator[Read]:

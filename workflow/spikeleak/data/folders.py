@@ -17,6 +17,13 @@ from spikeleak.data.reading import Read, Record, spike_train
 from spikeleak.errors import InputError
 
 _RESET = "have a clock that was reset; their events were kept in the file's order, with no pause at the reset"
+_DEPTH = (
+    "its bit depth was chosen from the brightest pixel of all files (save them with 8 bits, or declare `scale: none`)"
+)
+_SIZE = "its images were resized to their commonest size (declare `size`)"
+_POLARITY = (
+    "one record alone gives it a second polarity, and so twice the channels (number the channels in x, without p)"
+)
 
 
 def _reads(root: Path, files: Listing, load: Callable[[Path], np.ndarray]) -> Iterator[Read]:
@@ -42,7 +49,7 @@ def recordings(
 
 
 def images(root: Path, files: Listing, size: tuple[int, ...]) -> Iterator[Read]:
-    return _reads(root, files, partial(image_files.pixels, size=size))
+    return _reads(root, files, lambda path: image_files.pixels(image_files.upright(path), size))
 
 
 def own_images(root: Path, data: Dataset) -> Iterator[Read | str]:
@@ -54,10 +61,18 @@ def own_images(root: Path, data: Dataset) -> Iterator[Read | str]:
     else:
         sizes = Counter(image_files.upright(path).size for path in paths[:: len(paths) // 200 + 1])
         size = sizes.most_common(1)[0][0][::-1]
-    bits = image_files.depth(paths, data.as_stored)
+    depths = image_files.depths(paths, data.as_stored)
+    bits = max(depths, default=None)
     if bits and bits < 16 and not data.as_stored:
         yield f"{root}: its 16-bit images use only {bits} bits, so {2**bits - 1:,} is taken for white."
-    yield from _reads(root, files, partial(image_files.pixels, size=size, bits=bits, as_stored=data.as_stored))
+    fixed_depth = data.as_stored or not depths or depths.count(16) > 1
+
+    def read(name: str, label: str, part: str) -> list[Record]:
+        image = image_files.upright(root / name)
+        inferred = _SIZE if not data.shape and image.size[::-1] != size else "" if fixed_depth else _DEPTH
+        return [Record(name, label, part, image_files.pixels(image, size, bits, data.as_stored), inferred=inferred)]
+
+    yield from (partial(read, *file) for file in files)
 
 
 def own_events(root: Path, data: Dataset) -> Iterator[Read | str]:
@@ -80,7 +95,7 @@ def own_spike_trains(root: Path, data: Dataset) -> Iterator[Read | str]:
     files, warnings = _own_files(root, data)
     yield from warnings
     highest = 0
-    polarities: set[bool] = set()
+    polarities: Counter[bool] = Counter()  # how many records have each
     for name, _, _ in files:
         _, unit, on = record_files.read_spike_train(root / name)
         highest = max(highest, int(unit.max(initial=0)))
@@ -93,7 +108,8 @@ def own_spike_trains(root: Path, data: Dataset) -> Iterator[Read | str]:
         if len(polarities) < 2:
             return [spike_train(name, label, part, spikes, units)]
         spikes = pack_train(t, unit.astype(np.int64) + on * units, 2 * units, data.duration, f"{root / name}:")
-        return [spike_train(name, label, part, spikes, 2 * units)]
+        inferred = _POLARITY if 1 in polarities.values() else ""
+        return [spike_train(name, label, part, spikes, 2 * units)._replace(inferred=inferred)]
 
     yield from (partial(read, *file) for file in files)
 

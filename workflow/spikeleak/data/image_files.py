@@ -44,10 +44,10 @@ def upright(path: Path) -> Image.Image:
     return turned
 
 
-def depth(paths: list[Path], as_stored: bool) -> int | None:
-    """The bits that the 16-bit gray files among these use, or None without any.
+def depths(paths: list[Path], as_stored: bool) -> list[int]:
+    """The bits that each 16-bit gray file among these uses.
 
-    All share one depth, so that a dark image stays darker than a bright one.
+    All are read at the largest, so that a dark image stays darker than a bright one.
     """
     gray, colour = [], {}
     for path in paths:
@@ -61,7 +61,7 @@ def depth(paths: list[Path], as_stored: bool) -> int | None:
             f"{next(iter(colour))}: is a 16-bit colour image whose lower 8 bits matter, and those cannot be read. "
             "Save the images with 8 bits, or in one .npz."
         )
-    return next((bits for bits in _DEPTHS if max(gray) < 2**bits), 16) if gray else None
+    return [next((bits for bits in _DEPTHS if top < 2**bits), 16) for top in gray]
 
 
 def _opaque(image: Image.Image) -> Image.Image:
@@ -76,9 +76,9 @@ def _opaque(image: Image.Image) -> Image.Image:
     return Image.alpha_composite(Image.new("RGBA", image.size, "black" if white_ink else "white"), image)
 
 
-def pixels(path: Path, size: tuple[int, ...], bits: int | None = None, as_stored: bool = False) -> np.ndarray:
+def pixels(image: Image.Image, size: tuple[int, ...], bits: int | None = None, as_stored: bool = False) -> np.ndarray:
     """One image [3, H, W] as bytes. A data set with 16-bit files gives floats under `scale: none`."""
-    image, sides = upright(path), (size[1], size[0])
+    sides = size[1], size[0]
     if image.mode.startswith("I"):  # Pillow's own conversion clips at 255
         if as_stored:
             gray = Image.fromarray(np.asarray(image, np.float32)).resize(sides, Image.Resampling.BILINEAR)

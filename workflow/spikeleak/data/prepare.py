@@ -14,6 +14,8 @@ import pandas as pd
 from spikeleak.data import archives, files
 from spikeleak.data.classes import class_order
 from spikeleak.data.files import FACTS, TABLE, VALUES
+from spikeleak.data.kinds import Kind
+from spikeleak.data.listing import EVENT_SUFFIXES, IMAGE_SUFFIXES, listing, part_folders, suffixes_of
 from spikeleak.data.reading import Read, Record
 from spikeleak.data.records import DataFacts, Records
 from spikeleak.data.sources import Source
@@ -64,18 +66,33 @@ def _fingerprint(source: Source, table: pd.DataFrame, values: str, shape: tuple[
     return digest(values, shape, dtype, table[columns].to_numpy().tolist())
 
 
+def _inferred_shape(source: Source, table: pd.DataFrame) -> Iterator[str]:
+    """What the user's records decided about the network's inputs and outputs, apart from the loader."""
+    own, kind = source.own, source.facts.kind
+    if own is None:
+        return
+    if kind is Kind.spike_trains and not own.size:
+        yield "its channels were counted up to the highest unit that fires (declare `size`)"
+    if not own.classes and table["class"].value_counts().min() == 1:
+        yield "one record alone gives it a class (declare `classes`)"
+    others = (IMAGE_SUFFIXES | EVENT_SUFFIXES) - suffixes_of(kind)
+    if own.location.is_dir() and listing(own.location, part_folders(own.location), others):
+        yield f"its class folders mix kinds of record, of which {kind} were chosen (move the other files away)"
+
+
 def _describe(
     source: Source, records: Iterable[Record], write: Callable[[bytes], object], warnings: list[str]
 ) -> tuple[pd.DataFrame, DataFacts]:
     """Pass every record's values to `write`, and describe them all."""
     declared, rows, values, last = source.facts, [], hashlib.md5(usedforsecurity=False), None
-    subjects, caveats = [], defaultdict(list)
+    subjects, caveats, inferred = [], defaultdict(list), set()
     for last in records:
         content = last.values.tobytes()
         write(content)
         values.update(content)
         rows.append((last.id, last.label, last.part, last.values.size))
         subjects.append(last.subject)
+        inferred.add(last.inferred)
         if last.caveat:
             caveats[last.caveat].append(last.id)
         if len(rows) % 10_000 == 0:
@@ -111,6 +128,7 @@ def _describe(
         records=len(table),
         classes=classes,
         warnings=warnings,
+        inferred=[*sorted(inferred - {""}), *_inferred_shape(source, table)],
     )
 
 

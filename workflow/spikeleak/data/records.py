@@ -25,6 +25,9 @@ class DataFacts(Facts):
     records: int
     classes: list[str]
     warnings: list[str]
+    # What was taken from all the records together, so that one of them could change the others or the network's shape.
+    # That voids a DP guarantee. None where it was not recorded.
+    inferred: list[str] | None = None
 
 
 class Records:

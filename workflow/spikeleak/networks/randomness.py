@@ -2,6 +2,7 @@
 
 import random
 import secrets
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,7 @@ import torch
 
 _WORDS = 624  # of 32 bits, in a Mersenne Twister
 _HEADER_BYTES = 24  # before those words in the state of torch's CPU generator, where each takes 8 bytes
+_NORMALS_AT_ONCE = 2**16
 
 
 def seed_all(seed: int) -> None:
@@ -37,6 +39,24 @@ def fill_gpu(rng: np.random.Generator, device: torch.device) -> None:
 
 def secret_generator() -> np.random.Generator:
     return np.random.default_rng(secrets.randbits(128))
+
+
+def secret_integers(count: int) -> np.ndarray:
+    """Uniform int64 from OpenSSL's cryptographic generator, which is over ten times as fast as asking the system."""
+    return np.frombuffer(bytearray(ssl.RAND_bytes(8 * count)), np.int64)
+
+
+def secret_normal(count: int, device: torch.device) -> torch.Tensor:
+    """Standard normal float64 values, each half the sum of four, as under Opacus's `secure_mode`.
+
+    A single draw can take so few of the floats that a noised value may show what was added to it (arXiv:2107.10138).
+    """
+    parts = []
+    for first in range(0, count, _NORMALS_AT_ONCE):
+        words = torch.from_numpy(secret_integers(4 * min(_NORMALS_AT_ONCE, count - first))).to(device)
+        uniform = ((words >> 10) | 1).double() / 2**53  # odd multiples, so strictly between -1 and 1
+        parts.append(uniform.erfinv().view(4, -1).sum(0) / 2**0.5)  # erfinv of a uniform has a variance of 1/2
+    return torch.cat(parts) if parts else torch.zeros(0, dtype=torch.float64, device=device)
 
 
 @contextmanager

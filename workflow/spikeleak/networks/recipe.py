@@ -74,7 +74,7 @@ class Recipe(Strict):
     dp_epsilon: Annotated[Positive | None, nothing("inf", ".inf")] = None
     dp_delta: Fraction = 1e-5
     dp_clip: Positive = 1.0
-    dp_noise: Literal["seeded", "secret"] = "seeded"
+    dp_noise: Literal["seeded", "secret"] = "seeded"  # as names count it; a config that says nothing gets `secret`
     kernels: Literal["fast", "plain"] = "fast"
     precision: Literal["float32", "tf32", "bfloat16", "cpu_bfloat16"] = "float32"
     tau: Annotated[float, Field(gt=1)] = 2.0
@@ -84,6 +84,7 @@ class Recipe(Strict):
     ann_style: Literal["usual", "as_snn"] = "usual"
     encoding: Annotated[str, among(ENCODINGS)] = "direct"
     weight_bits: Annotated[Annotated[Count, Field(le=32)] | None, nothing()] = None
+    public_weights: bool = False  # the user's word that whatever the network starts from saw none of the records
     trainer: Hook = None
     predict: Hook = None
     model_options: dict[str, JsonValue] = {}  # noqa: RUF012

@@ -150,7 +150,7 @@ def _alerts(cells: list[Result], unfinished: int) -> Iterator[str]:
     if any(map(guarantee_broken, cells)):
         yield "A model leaks more than its claimed privacy guarantee allows. Treat that guarantee as broken."
     if any(result.findings.summary.for_release is False for result in cells):
-        yield "A model was trained with privacy noise that is not secret. It is for experiments, and not for release."
+        yield "A model was trained with privacy noise, but its guarantee is void. It is not for release."
 
 
 def _tested(cells: list[Result]) -> str:

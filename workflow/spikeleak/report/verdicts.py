@@ -1,6 +1,6 @@
 """Verdicts in words. The terminal and the top of the page both take them from here."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 from spikeleak.auditing.verdict import LEAKS, NONE_FOUND, UNRELIABLE, Verdict
@@ -83,6 +83,20 @@ def guarantee_broken(result: Result) -> bool:
     return claimed is not None and result.findings.epsilon.get("epsilon_lower_bound", 0) > claimed
 
 
+def not_for_release(result: Result) -> str | None:
+    """Why a cell that was trained with DP-SGD has no guarantee to rely on."""
+    summary = result.findings.summary
+    if summary.for_release is not False:
+        return None
+    said = [f"No epsilon is claimed. {summary.no_epsilon_because}"] if summary.no_epsilon_because else []
+    if result.values.get("dp_noise") != "secret":
+        said.append("The DP noise came from the seed, so the guarantee is void. Remove `dp_noise: seeded`.")
+    return " ".join(said) or (
+        "An earlier DP-SGD drew noise that was not hardened against attacks on its generator and its rounding. "
+        "Delete the cell's folders under models/ and cells/ to train it again."
+    )
+
+
 def headline(results: list[Result]) -> list[str]:
     """The verdicts first, then the largest leak."""
     cells = _named(results)
@@ -122,6 +136,26 @@ def failures(results: list[Result]) -> list[str]:
     return said
 
 
+def guarantees(results: list[Result]) -> list[str]:
+    """Which cells of DP-SGD are not for release and why, and what the others' epsilon means."""
+    cells, void = _named(results), defaultdict(list)
+    for result, name in cells:
+        if reason := not_for_release(result):
+            void[reason].append(name)
+    said = []
+    for reason, names in void.items():
+        which = f" ({names[0] if len(names) == 1 else f'{len(names)} cells'})" if len(cells) > 1 else ""
+        said.append(f"Not for release{which}. {reason}")
+    claiming = [result for result, _ in cells if result.findings.summary.epsilon_claimed]
+    if claiming:
+        people = " It does not protect a person who has many." if any(each.has_subjects for each in claiming) else ""
+        said.append(
+            f"The claimed epsilon is for one record.{people} It covers the weights, not these results, and treats as "
+            "public the number of training records, the classes, and the records' shape and number type."
+        )
+    return said
+
+
 def limits(results: list[Result]) -> list[str]:
     """What the verdicts do not show."""
     judged = [result for result in results if result.verdict]
@@ -143,9 +177,7 @@ def limits(results: list[Result]) -> list[str]:
             "not asked: a model can reveal that a person took part even if it hides each record. Split whole people "
             "(`unit: subject`) to ask it."
         )
-    if any(result.findings.summary.epsilon_claimed and result.has_subjects for result in judged):
-        said.append("The claimed epsilon is for one record. It does not protect a person who has many.")
-    return said
+    return [*guarantees(judged), *said]
 
 
 def cautions(run: Run) -> list[str]:
@@ -153,4 +185,4 @@ def cautions(run: Run) -> list[str]:
     failed = failures(run.results)
     if len(failed) > _MOST_ON_TERMINAL:
         failed[_MOST_ON_TERMINAL:] = [f"{len(failed) - _MOST_ON_TERMINAL} more failed checks are in tables/checks.csv."]
-    return [*failed, *run.notes]
+    return [*failed, *guarantees(run.results), *run.notes]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from spikeleak.auditing.attacks.catalogue import attack_named
 from spikeleak.report.results import Result, Run, cell_labels, distinct
+from spikeleak.report.verdicts import not_for_release
 
 _STATUSES = {
     "collapsed": "Collapsed: a target does no better than naming the commonest class, so a failed attack says nothing.",
@@ -24,8 +25,8 @@ def _cell_flags(result: Result) -> Iterator[str]:
         result.findings.access("spike_trace") == "membrane"
     ):
         yield "The best attack leaves spike_trace out here, but not for an ANN. To compare, add spike_trace_outputs."
-    if summary.get("for_release") is False:
-        yield "Not for release: the DP noise came from the seed, which voids the guarantee. Use dp_noise: secret."
+    if reason := not_for_release(result):
+        yield f"Not for release. {reason}"
     repeated = any("query_repeats" in each for each in result.attack_options.values())
     if result.values.get("encoding") == "poisson" and not repeated:
         yield "The encoder is random, and no attack repeated its queries. Set query_repeats, which may find more."

@@ -57,7 +57,8 @@ def blank(
 def network_for(inputs: Inputs, fast: bool = True, weights: Path | None = None) -> Network:
     """A network for these records, on their device: untrained, or with stored weights at `weight_bits`."""
     recipe = inputs.recipe
-    sample = inputs.sample().cpu() if recipe.own_forward else None
+    # Under DP, made-up records are probed: what a probe finds decides the loss and the range of the inputs.
+    sample = inputs.sample().cpu() if recipe.own_forward and not recipe.private else None
     network = blank(recipe, inputs.shape, inputs.classes, inputs.still, sample)
     if weights:
         restore(network, weights)

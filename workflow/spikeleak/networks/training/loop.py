@@ -14,6 +14,7 @@ from spikeleak.data.augmentation import DRAWS
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.building import network_for
 from spikeleak.networks.models.network import Network
+from spikeleak.networks.own.start import trained_start
 from spikeleak.networks.randomness import fill_all, secret_generator, seed_all
 from spikeleak.networks.recipe import Recipe
 from spikeleak.networks.training import checkpoint
@@ -77,10 +78,11 @@ class Loop:
         """Train to the last epoch, or to the first that diverges, whose loss is then NaN."""
         recipe = inputs.recipe
         seed_all(derive(recipe.seed, "weights", role))
-        network, guarantee = network_for(inputs), certify(recipe, self.nominal_records or len(members))
+        network, start = network_for(inputs), trained_start(inputs) if recipe.private else None
+        guarantee = certify(recipe, self.nominal_records or len(members), start)
         optimizer = make_optimizer(network, recipe, inputs.device)
-        # Epochs that a weaker mechanism trained must not be continued under this one's guarantee.
-        key = f"{self.key} mechanism={guarantee.mechanism}" if guarantee else self.key
+        # Epochs from a weaker mechanism or another start must not be continued under this guarantee.
+        key = f"{self.key} mechanism={guarantee.mechanism} start={start}" if guarantee else self.key
         history: History = checkpoint.resume(self.checkpoint, key, network, optimizer) if self.checkpoint else []
         step: Step = (
             PrivateStep(network, optimizer, inputs, guarantee)
@@ -92,19 +94,22 @@ class Loop:
             optimizer.set_rate(recipe.learning_rate * recipe.lr_decay ** (epoch - 1))
             network.train()
             row = _train_epoch(step, inputs, members, role, epoch)
-            # A neuron that is fed NaN stays silent, so an SNN's loss can hide it.
-            if not (math.isfinite(row["train_loss"]) and is_finite(network)):
+            # A neuron that is fed NaN stays silent, so an SNN's loss can hide it. Under DP, the loss has no noise,
+            # and so must decide nothing.
+            if not (is_finite(network) and (guarantee or math.isfinite(row["train_loss"]))):
                 log.warning("warning: %s diverged in epoch %d. Try a lower learning_rate.", role, epoch)
                 return Model(network, [*history, row | {"train_loss": math.nan}], True, guarantee)
             warn_if_silent(network, inputs, members, role, epoch)
             history.append(row | (self.after_epoch(network.eval(), epoch) if self.after_epoch else {}))
+            if epoch in (1, recipe.epochs) or time.monotonic() - spoke > _QUIET_SECONDS:
+                self._say(network, row, role, recipe.epochs)
+                spoke = time.monotonic()
+            if isinstance(step, PrivateStep):  # again, since measuring the accuracy shows it records too
+                step.require_same_state()
             if self.passing:
                 self.passing(Model(network, history, False, guarantee))
             if self.checkpoint:
                 checkpoint.save(self.checkpoint, key, network, optimizer, history)
-            if epoch in (1, recipe.epochs) or time.monotonic() - spoke > _QUIET_SECONDS:
-                self._say(network, row, role, recipe.epochs)
-                spoke = time.monotonic()
         return Model(network, history, False, guarantee)
 
     def _say(self, network: Network, row: dict[str, float], role: str, epochs: int) -> None:

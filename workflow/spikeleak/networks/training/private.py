@@ -2,7 +2,9 @@
 
 import math
 import warnings
+from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,9 +16,9 @@ from spikeleak.networks.gpu.precision import arithmetic
 from spikeleak.networks.guarantee import MECHANISM, Guarantee
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.network import Network
-from spikeleak.networks.randomness import fill_gpu, secret_generator
+from spikeleak.networks.randomness import fill_gpu, secret_generator, secret_integers, secret_normal
 from spikeleak.networks.recipe import Recipe
-from spikeleak.networks.training.gradients import floats_per_record, record_gradients
+from spikeleak.networks.training.gradients import Factored, Gradients, floats_per_record, record_gradients
 from spikeleak.networks.training.objective import Objective, make_objective
 from spikeleak.networks.training.optimizer import Optimizer
 from spikeleak.networks.training.unnoised import refuse_change, unnoised_state
@@ -41,7 +43,7 @@ def _noise(epsilon: float, delta: float, steps_per_epoch: int, epochs: int) -> t
         return noise, float(accountant.get_epsilon(delta))
 
 
-def certify(recipe: Recipe, records: int) -> Guarantee | None:
+def certify(recipe: Recipe, records: int, trained_start: str | None = None) -> Guarantee | None:
     """Fixed before training, so a resumed run has no accountant to restore."""
     if recipe.dp_epsilon is None:
         return None
@@ -55,15 +57,42 @@ def certify(recipe: Recipe, records: int) -> Guarantee | None:
         expected_batch=records / steps,
         for_release=recipe.secret,
         mechanism=MECHANISM,
+        trained_start=trained_start,
     )
 
 
+def _norms(gradients: Gradients) -> Tensor:
+    """[B]. A factored gradient's steps can cancel and leave only rounding errors, so its norm has a floor."""
+    squares = []
+    for each in gradients.values():
+        square = each.dot(each)
+        if isinstance(each, Factored):
+            uncancelled = (each.inputs.norm(dim=-1) * each.outputs.norm(dim=-1)).flatten(1).sum(1)
+            square = torch.maximum(square, (uncancelled / 100).square())
+        squares.append(square)
+    return torch.stack(squares).sum(0).clamp(min=0).sqrt()
+
+
+def _only(kept: Tensor, gradient: Any) -> Any:
+    """The gradient with zeros for the other records. A factor of 0 would not remove their NaN."""
+    rows = {name: values.movedim(0, -1).where(kept, 0).movedim(-1, 0) for name, values in vars(gradient).items()}
+    return replace(gradient, **rows)
+
+
 def clipped_sum(objective: Objective, x: Tensor, targets: Tensor, clip: float) -> tuple[Tensor, dict[str, Tensor]]:
-    """The summed loss, and the sum of the records' gradients, each clipped over all its steps and parameters."""
+    """The summed loss, and the sum of the records' gradients, each clipped over all its steps and parameters.
+
+    A record whose gradient is not finite adds nothing. It would otherwise show through any noise.
+    """
     each, gradients = record_gradients(objective, x, targets)
-    norms = torch.stack([gradient.dot(gradient) for gradient in gradients.values()]).sum(0).clamp(min=0).sqrt()
-    factors = (clip / (norms + 1e-6)).clamp(max=1)
-    return each.sum(), {name: gradient.weighted_sum(factors) for name, gradient in gradients.items()}
+    norms = _norms(gradients)
+    finite = norms.isfinite()
+    if not finite.all():
+        gradients = {name: _only(finite, gradient) for name, gradient in gradients.items()}
+    factors = (clip / (norms + 1e-6)).clamp(max=1).where(finite, 0)
+    return each.nan_to_num(0, 0, 0).sum(), {
+        name: gradient.weighted_sum(factors) for name, gradient in gradients.items()
+    }
 
 
 class PrivateStep:
@@ -71,20 +100,19 @@ class PrivateStep:
         self.network, self.optimizer, self.inputs, self.plan = network, optimizer, inputs, plan
         self.recipe, self.objective = inputs.recipe, make_objective(network, inputs.recipe)
         self.unnoised = unnoised_state(network)
-        self.noise: torch.Generator | np.random.Generator = secret_generator()
+        self.seeded_noise: torch.Generator | None = None
         by_gradients = gradient_floats(inputs.device, 2**26) // floats_per_record(self.objective)
         most = 256 if inputs.device.type == "cuda" else 64
         self.at_once = max(1, min(inputs.records_at_once(gradients=True), by_gradients, most))
 
     def epoch(self, members: np.ndarray, role: str, epoch: int) -> list[np.ndarray]:
         """Seed the epoch's noise, and draw its batches."""
-        if self.recipe.secret:
-            self.noise, rng = secret_generator(), secret_generator()
-        else:
-            seed = derive(self.recipe.seed, "noise", role, epoch)
-            self.noise = torch.Generator(self.inputs.device).manual_seed(seed)
-            rng = generator(self.recipe.seed, "sampling", role, epoch)
         steps = self.plan.steps_per_epoch
+        if self.recipe.secret:
+            return [members[secret_integers(len(members)) % steps == 0] for _ in range(steps)]
+        seed = derive(self.recipe.seed, "noise", role, epoch)
+        self.seeded_noise = torch.Generator(self.inputs.device).manual_seed(seed)
+        rng = generator(self.recipe.seed, "sampling", role, epoch)
         return [members[rng.random(len(members)) < 1 / steps] for _ in range(steps)]
 
     def __call__(self, x: Tensor, targets: Tensor) -> Tensor:
@@ -101,9 +129,9 @@ class PrivateStep:
         return total
 
     def _normal(self, shape: torch.Size) -> Tensor:
-        if isinstance(self.noise, torch.Generator):
-            return torch.randn(shape, generator=self.noise, device=self.inputs.device)
-        return self.inputs.send(self.noise.standard_normal(shape.numel(), np.float32)).view(shape)
+        if self.seeded_noise is None:
+            return secret_normal(shape.numel(), self.inputs.device).view(shape)
+        return torch.randn(shape, generator=self.seeded_noise, device=self.inputs.device)
 
     def update(self, sums: dict[str, Tensor]) -> None:
         deviation = self.plan.noise_multiplier * self.recipe.dp_clip

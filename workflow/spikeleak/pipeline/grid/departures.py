@@ -5,7 +5,7 @@ from spikeleak.pipeline.grid.resolution import complete
 from spikeleak.pipeline.grid.settings import DEFAULTS
 from spikeleak.report.published import LISTED
 
-_UNSTATED = ("seed", "batch_size", "kernels", "precision")
+_UNSTATED = ("seed", "batch_size", "kernels", "precision", "dp_noise")
 
 
 def departures(entry: Entry, records_used: int | None) -> list[str]:

@@ -16,6 +16,7 @@ from spikeleak.errors import InputError, located
 from spikeleak.hooks import is_hook, resolve
 from spikeleak.networks.catalogue import FACTORY
 from spikeleak.networks.encodable import require_encodable
+from spikeleak.pipeline.claims import data_objections, start_objections
 from spikeleak.pipeline.grid.cell import Cell
 from spikeleak.pipeline.grid.plan import Plan
 from spikeleak.pipeline.grid.settings import MEMBERSHIP
@@ -41,6 +42,34 @@ def _check_network(cell: Cell, store: Records, membership: Membership, gradients
         network = network_for(inputs, fast=False)
         with located("target_weights: "):
             restore(network, Path(s.target_weights).expanduser())
+
+
+def _trained_start(cell: Cell, store: Records) -> str:
+    import torch
+
+    from spikeleak.networks.inputs import Inputs
+    from spikeleak.networks.own.start import trained_start
+
+    return trained_start(Inputs(cell.recipe, store, np.arange(1), store.labels[:1], torch.device("cpu")))
+
+
+def _warn_of_void_guarantees(plan: Plan, stores: dict[str, Records]) -> None:
+    """Say before any training which cells will get no epsilon, or one that does not hold."""
+    said, starts = [], {}
+    for entry in plan.entries:
+        cell, s = entry.cell, entry.cell.settings
+        if not s.private or cell.audits_own:
+            continue
+        objections = list(data_objections(cell, plan.layout))
+        if s.own_forward and not s.public_weights:
+            if (network := s.reset("seed", "epochs", "pool_size")) not in starts:
+                starts[network] = _trained_start(cell, stores[cell.data])
+            objections += start_objections(cell, starts[network])
+        said += [f"studies.{entry.study} will claim no epsilon. {each}" for each in objections]
+        if not s.secret:
+            said.append(f"studies.{entry.study}.dp_noise: seeded noise can be recomputed, so the guarantee is void.")
+    for text in dict.fromkeys(said):
+        log.warning("warning: %s", text)
 
 
 def _needs_gradients(attacks: list[str]) -> str | None:
@@ -106,3 +135,4 @@ def check(plan: Plan) -> None:
             if (s.hooks or s.target_weights) and trial not in tried:
                 tried.add(trial)
                 _check_network(cell, store, splits[key], gradients_for)
+    _warn_of_void_guarantees(plan, stores)

@@ -1,0 +1,99 @@
+"""Whether an own network starts from weights that may have seen the records. DP-SGD cannot undo what those hold."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim.optimizer import register_optimizer_step_post_hook
+
+from spikeleak.networks.inputs import Inputs
+from spikeleak.networks.models.building import build
+from spikeleak.networks.models.libraries import state_keys
+from spikeleak.networks.models.network import Network
+from spikeleak.networks.randomness import seeded
+
+_CODE_AND_SETTINGS = (".py", ".pyc", ".so", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
+_SYSTEM = ("/proc/", "/sys/", "/dev/urandom", "/dev/null")
+_SHARED_VALUES = 8  # more distinct values than a sparse or ternary draw repeats by chance
+
+
+@cache
+def _listeners() -> list[list[str]]:
+    """Each list in here is told of the files that Python reads. An audit hook cannot be removed, so there is one."""
+    listeners: list[list[str]] = []
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if listeners and event == "open" and not isinstance(arguments[0], int) and not arguments[2] & os.O_WRONLY:
+            path = os.fsdecode(arguments[0])
+            if not path.endswith(_CODE_AND_SETTINGS) and not path.startswith(_SYSTEM) and Path(path).is_file():
+                listeners[-1].append(f"reads {Path(path).name}")
+
+    sys.addaudithook(note)
+    return listeners
+
+
+@contextmanager
+def _watched() -> Iterator[list[str]]:
+    """What the block does that could give weights a past."""
+    done: list[str] = []
+    _listeners().append(done)
+    try:
+        with register_optimizer_step_post_hook(lambda *_: done.append("trains while it is built")):
+            yield done
+    finally:
+        _listeners().pop()
+
+
+def _tensors(network: Network) -> dict[str, Tensor]:
+    """Parameters, buffers and plain attributes, each flattened, without the neurons' state."""
+    network.rest()
+    module, found = network.stored, {}
+    for path, layer in module.named_modules():
+        own = vars(layer) | dict(layer.named_buffers(recurse=False)) | dict(layer.named_parameters(recurse=False))
+        for name, value in own.items():
+            if isinstance(value, np.ndarray) and value.dtype.kind in "buif":
+                value = torch.from_numpy(value.astype(np.float32))
+            if isinstance(value, Tensor) and not torch.nn.parameter.is_lazy(value):
+                found[f"{path}.{name}".lstrip(".")] = value.detach().to_dense().flatten().float().cpu()
+    state = state_keys(module)
+    return {name: value for name, value in found.items() if name not in state}
+
+
+def _not_drawn(copies: list[Tensor]) -> bool:
+    """Whether one tensor, built under several seeds, has a pattern that they all share. A constant has none."""
+    first = copies[0]
+    if len(first) < 2 or first.min() == first.max() or any(each.shape != first.shape for each in copies):
+        return False
+    same = (torch.stack(copies) == first).all(0)
+    if same.all() or len(first[same].unique()) > _SHARED_VALUES:
+        return True
+    # Weights that were loaded and then perturbed. Independent draws have correlations of about 1 / sqrt(n).
+    beyond_chance = min(5 / len(first) ** 0.5, 0.99)
+    return len(first) > 4 and all(
+        torch.corrcoef(torch.stack(pair))[0, 1] > beyond_chance for pair in combinations(copies, 2)
+    )
+
+
+def trained_start(inputs: Inputs) -> str:
+    """What suggests that the network is not a fresh random draw, or nothing. It must have been built once before,
+    so that the files which its imports read are not held against it."""
+    if not inputs.recipe.own_forward:
+        return ""
+    builds = []
+    with _watched() as done:
+        for seed in range(1, 4):
+            with seeded(seed):
+                builds.append(_tensors(build(inputs.recipe, inputs.shape, inputs.classes, inputs.still)))
+    if done:
+        return done[0]
+    shared = (name for name in builds[0] if all(name in each for each in builds))
+    name = next((name for name in shared if _not_drawn([each[name] for each in builds])), None)
+    return f"starts with much the same {name} under every seed" if name else ""

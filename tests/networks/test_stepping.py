@@ -90,11 +90,11 @@ def test_the_anns_recurrence_has_the_plain_gradients(**case):
 
 
 @pytest.mark.parametrize("recipe", [{"model": "rnn"}, {"model": "mlp"}, {"model": "rnn", "strategy": "ann"}])
-def test_no_layer_of_units_runs_in_python(recipe):
+def test_no_layer_of_units_runs_in_python(recipe, monkeypatch):
     network = accelerate(build(Recipe(**recipe, hidden=8), (5,), 3), CPU)
     for module in network.modules():
         if isinstance(module, BaseNode | Recurrent | nn.Linear | nn.BatchNorm1d):
-            module.register_forward_hook(lambda module, *_: pytest.fail(f"{module} ran"))
+            monkeypatch.setattr(type(module), "forward", lambda module, *_: pytest.fail(f"{module} ran"))
     assert network(torch.randn(9, 4, 5)).shape == (9, 4, 3)
 
 

@@ -50,8 +50,13 @@ def dynamics_of(node: nn.Module | None) -> np.ndarray | None:
     """The constants of a SpikingJelly neuron, or None for a module that the equation does not cover."""
     if not isinstance(node, neuron.BaseNode) or not node.detach_reset:
         return None
+    if not all(isinstance(each, int | float | None) for each in (node.v_threshold, node.v_reset)):
+        return None  # learned, or one for each neuron
     found, gradient = _charging(node, node.v_reset or 0.0), node.surrogate_function
-    if found is None or type(gradient) not in (surrogate.ATan, surrogate.PiecewiseLeakyReLU):
+    if found is None or type(gradient) not in (surrogate.ATan, surrogate.PiecewiseLeakyReLU) or not gradient.spiking:
+        return None
+    start = node.get_reset_value("v")
+    if not isinstance(start, int | float) or start != (node.v_reset or 0.0):
         return None
     found = found._replace(threshold=node.v_threshold, reset=node.v_reset or 0.0, subtract=node.v_reset is None)
     if type(gradient) is surrogate.ATan:

@@ -26,6 +26,14 @@ def _is_idle(layer: nn.Module) -> bool:
     return isinstance(layer, spiking.Dropout | nn.Dropout) and (not layer.training or layer.p == 0)
 
 
+def _halves(pool: nn.Module | None) -> bool:
+    """Whether it pools whole windows of 2 x 2 that lie side by side."""
+    if not isinstance(pool, nn.MaxPool2d | nn.AvgPool2d) or pool.padding != 0 or pool.ceil_mode:
+        return False
+    usual = pool.dilation == 1 if isinstance(pool, nn.MaxPool2d) else pool.divisor_override is None
+    return usual and pool.kernel_size == pool.stride == 2
+
+
 def _take_firing(pending: deque[nn.Module], steps: int) -> Firing | None:
     """Take [batch norm] neurons [2 x 2 pooling] from the front, if that is what comes next."""
     norm = pending[0] if pending and isinstance(pending[0], Norm) else None
@@ -35,8 +43,7 @@ def _take_firing(pending: deque[nn.Module], steps: int) -> Firing | None:
     dynamics = NO_DYNAMICS if feedback is not None and type(node) is nn.Tanh else dynamics_of(node)
     if node is None or dynamics is None:
         return None
-    if not (isinstance(pool, nn.MaxPool2d | nn.AvgPool2d) and pool.kernel_size == pool.stride == 2):
-        pool = None
+    pool = pool if _halves(pool) else None
     for _ in range(1 + (norm is not None) + (pool is not None)):
         pending.popleft()
     return Firing(norm, node, dynamics, pool, steps, feedback)
@@ -128,7 +135,7 @@ class _Pass:
 
 
 def through_kernels(layers: nn.Sequential, x: Tensor) -> Tensor:
-    """What `layers(x)` gives from rest, for x [T, B, ...]."""
+    """What `layers(x)` gives from rest, for x [T, B, ...], where `kernels_cover` holds."""
     forward = _Pass(len(x), x.dim() == 3, any(isinstance(layer, nn.Conv2d) for layer in layers))
     # An image that is repeated by `expand` needs its first convolution only once.
     return forward.plain(forward.run(layers, _time_inside(x[:1] if x.stride(0) == 0 else x)))

@@ -5,11 +5,14 @@ from spikingjelly.activation_based.neuron import BaseNode
 from torch import Tensor, nn
 
 from spikeleak.networks.gpu.neurons import fuse
+from spikeleak.networks.kernels.coverage import kernels_cover, usual_layers
 from spikeleak.networks.models.network import Network, Recurrent, Stack
 
 
 def run(layers: nn.Sequential, x: Tensor) -> Tensor:
     """What `layers(x)` gives from rest, for x [T, B, ...]."""
+    if x.dtype != torch.float32 or not kernels_cover(layers, x.dim()):
+        return layers(x)
     from spikeleak.networks.kernels.layers import through_kernels
 
     return through_kernels(layers, x)
@@ -34,7 +37,7 @@ def accelerate(network: Network, device: torch.device) -> Network:
     """Put a built-in network on the fast path, in place. Only its weights' order in memory changes."""
     if not isinstance(network, Stack):
         return network
-    if device.type == "cuda":
+    if device.type == "cuda" and usual_layers(network.body):
         fuse(network, device)
     on_cpu = device.type == "cpu"
     kernels = on_cpu and any(isinstance(module, BaseNode | Recurrent) for module in network.body.modules())

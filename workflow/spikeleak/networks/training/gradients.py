@@ -15,10 +15,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.grad import conv2d_weight
 
+from spikeleak.networks.kernels.coverage import BATCH_NORMS, WEIGHTED, usual_layers
 from spikeleak.networks.models.network import Network, Recurrent, Stack
 from spikeleak.networks.training.objective import Objective
-
-_KNOWN = nn.Conv2d | nn.Linear | nn.GroupNorm | nn.BatchNorm1d | nn.BatchNorm2d | Recurrent
 
 
 @dataclass
@@ -40,7 +39,7 @@ class Dense:
 
 @dataclass
 class Factored:
-    inputs: Tensor  # [B, T, in]
+    inputs: Tensor  # [B, T, in], where T counts each token of each step
     outputs: Tensor  # [B, T, out]
 
     def dot(self, other: Any) -> Tensor:
@@ -57,9 +56,21 @@ Gradients = dict[str, Any]  # a Dense or a Factored for each parameter's name
 
 
 def _layers(network: Network) -> dict[str, Any] | None:
-    """The layers with parameters, or None if some of them need a pass for each record."""
-    owners = {name: module for name, module in network.named_modules() if list(module.parameters(recurse=False))}
-    return owners if isinstance(network, Stack) and all(isinstance(m, _KNOWN) for m in owners.values()) else None
+    """The layers that are trained, or None if the network needs a pass for each record."""
+    if not isinstance(network, Stack) or not usual_layers(network.body):
+        return None
+    modules: dict[str, Any] = dict(network.named_modules())
+    if any(type(m) in BATCH_NORMS and (m.training or m.running_mean is None) for m in modules.values()):
+        return None  # a batch's statistics tie its records together
+    trained = [(name, each) for name, each in network.named_parameters(remove_duplicate=False) if each.requires_grad]
+    owners = {owner: modules[owner] for owner in (name.rpartition(".")[0] for name, _ in trained)}
+    tied = len({id(each) for _, each in trained}) < len(trained)
+    return owners if not tied and all(type(owner) in WEIGHTED for owner in owners.values()) else None
+
+
+def _own_input(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    """The same values, with a gradient that leaves out whatever else reads them."""
+    return inputs[0].view_as(inputs[0]) if inputs[0].requires_grad else inputs[0].detach().requires_grad_()
 
 
 @contextmanager
@@ -67,6 +78,8 @@ def _hooked(network: Network, layers: dict[str, Any], hook: Callable[..., Any]) 
     with network.plain(), ExitStack() as stack:
         for name, layer in layers.items():
             stack.enter_context(layer.register_forward_hook(partial(hook, name)))
+            if isinstance(layer, Recurrent):
+                stack.enter_context(layer.register_forward_pre_hook(_own_input))
         yield
 
 
@@ -77,15 +90,31 @@ def _standardized(norm: Any, x: Tensor) -> Tensor:
     return functional.batch_norm(frames, norm.running_mean, norm.running_var, eps=norm.eps).view(x.shape)
 
 
+def _by_record(layer: Any, batch: int) -> tuple[Any, Any, Any, int]:
+    """The stride, padding, dilation and groups of a convolution whose channels are those of all records."""
+    return layer.stride, layer.padding, layer.dilation, batch * layer.groups
+
+
+def _rows(values: Tensor) -> Tensor:
+    """[T, B, ..., units] to [B, rows, units]."""
+    return values.transpose(0, 1).flatten(1, -2)
+
+
+def _of_bias(layer: Any, upstream: Tensor) -> Dense:
+    if isinstance(layer, nn.Linear):
+        upstream = upstream.movedim(-1, 2)
+    return Dense(upstream.sum((0, *range(3, upstream.dim()))))
+
+
 def _of_weight(layer: Any, x: Tensor, upstream: Tensor) -> Dense | Factored:
     batch = x.shape[1]
     if isinstance(layer, nn.Linear | Recurrent):
-        return Factored(x.transpose(0, 1), upstream.transpose(0, 1))
+        return Factored(_rows(x), _rows(upstream))
     if not isinstance(layer, nn.Conv2d):
         return Dense((_standardized(layer, x) * upstream).sum((0, *range(3, x.dim()))))
     # Records become the groups of one convolution, and steps its batch.
     shape = (batch * layer.out_channels, *layer.weight.shape[1:])
-    grouped = conv2d_weight(x.flatten(1, 2), shape, upstream.flatten(1, 2), layer.stride, layer.padding, 1, batch)
+    grouped = conv2d_weight(x.flatten(1, 2), shape, upstream.flatten(1, 2), *_by_record(layer, batch))
     return Dense(grouped.contiguous().unflatten(0, (batch, -1)))
 
 
@@ -104,7 +133,7 @@ def _one_at_a_time(objective: Objective, x: Tensor, targets: Tensor) -> tuple[Te
 
 @torch.enable_grad()
 def record_gradients(objective: Objective, x: Tensor, targets: Tensor) -> tuple[Tensor, Gradients]:
-    """Losses [B] and gradients for x [T, B, ...]. Batch norm must be in evaluation mode."""
+    """Losses [B], and the gradients of the parameters that are trained, for x [T, B, ...]."""
     network = objective.network
     layers = _layers(network)
     if layers is None or not objective.separable:
@@ -123,9 +152,11 @@ def record_gradients(objective: Objective, x: Tensor, targets: Tensor) -> tuple[
     network.rest()
     gradients: Gradients = {}
     for (name, (inputs, _)), upstream in zip(seen.items(), upstreams, strict=True):
-        gradients[f"{name}.weight"] = _of_weight(layers[name], inputs, upstream)
-        if layers[name].bias is not None:
-            gradients[f"{name}.bias"] = Dense(upstream.sum((0, *range(3, upstream.dim()))))
+        layer = layers[name]
+        if layer.weight.requires_grad:
+            gradients[f"{name}.weight"] = _of_weight(layer, inputs, upstream)
+        if layer.bias is not None and layer.bias.requires_grad:
+            gradients[f"{name}.bias"] = _of_bias(layer, upstream)
     return each.detach(), gradients
 
 
@@ -142,7 +173,13 @@ def after_own_step(network: Network, x: Tensor, gradients: Gradients, rate: floa
     """Outputs [T, B, classes], with each record answered by the weights after an SGD step on that record alone."""
     layers = _layers(network)
     recurrent = any(isinstance(layer, Recurrent) for layer in network.modules())
-    if layers is None or recurrent or all(isinstance(gradient, Dense) for gradient in gradients.values()):
+    partly_frozen = any(not each.requires_grad for layer in (layers or {}).values() for each in layer.parameters())
+    if (
+        layers is None
+        or recurrent
+        or partly_frozen
+        or all(isinstance(gradient, Dense) for gradient in gradients.values())
+    ):
         parameters = dict(network.named_parameters())
         stepped = ({n: parameters[n] - rate * g.of_record(i) for n, g in gradients.items()} for i in range(x.shape[1]))
         with network.plain():
@@ -153,10 +190,13 @@ def after_own_step(network: Network, x: Tensor, gradients: Gradients, rate: floa
         # A layer is linear in its parameters, so the step's effect is the gradient applied as a layer.
         (seen,), weight, spatial = inputs, gradients[f"{name}.weight"], (..., *[None] * (output.dim() - 3))
         if isinstance(layer, nn.Linear):
-            change = (seen.transpose(0, 1) @ weight.inputs.mT @ weight.outputs).transpose(0, 1)
-        elif isinstance(layer, nn.Conv2d):
+            change = _rows(seen) @ weight.inputs.mT @ weight.outputs
+            if layer.bias is not None:
+                change = change + gradients[f"{name}.bias"].values[:, None]
+            return output - rate * change.unflatten(1, (len(seen), *seen.shape[2:-1])).transpose(0, 1)
+        if isinstance(layer, nn.Conv2d):
             kernels, batch = weight.values.flatten(0, 1), seen.shape[1]
-            change = torch.conv2d(seen.flatten(1, 2), kernels, None, layer.stride, layer.padding, 1, batch)
+            change = torch.conv2d(seen.flatten(1, 2), kernels, None, *_by_record(layer, batch))
             change = change.unflatten(1, (batch, -1))
         else:
             change = _standardized(layer, seen) * weight.values[spatial]

@@ -8,7 +8,8 @@ import torch
 
 from spikeleak.errors import InputError
 from spikeleak.networks.models.building import build
-from spikeleak.networks.models.weights import restore
+from spikeleak.networks.models.weights import require_same_constants, restore
+from spikeleak.networks.own.network import OwnNetwork
 from spikeleak.networks.recipe import Recipe
 from tests.networks.own_code import hook
 
@@ -75,3 +76,47 @@ def test_the_potentials_that_sinabs_saves_with_its_weights_are_left_out(here):
     torch.save(used.stored.state_dict(), "w.pt")
     assert used.stored.state_dict()["2.v_mem"].shape == (7, 32)
     assert torch.equal(restore(fresh, Path("w.pt"))(x), expected)
+
+
+def bare(*layers):
+    return OwnNetwork(torch.nn.Sequential(torch.nn.Linear(2, 2), *layers), None, "model", "nets:net")
+
+
+def loaded(saved, built):
+    torch.save(saved.stored.state_dict(), "w.pt")
+    return restore(built, Path("w.pt"))
+
+
+@pytest.mark.parametrize("kind", ["Leaky", "Lapicque", "Synaptic"])
+def test_a_saved_reset_that_the_network_would_not_follow_is_refused(kind):
+    snn = pytest.importorskip("snntorch")
+
+    def net(reset):
+        return bare(getattr(snn, kind)(beta=0.8, reset_mechanism=reset, **{"alpha": 0.9} if kind == "Synaptic" else {}))
+
+    loaded(net("zero"), net("zero"))
+    with pytest.raises(InputError, match=r"w\.pt: was saved with reset_mechanism='zero' .* built with 'subtract'"):
+        loaded(net("zero"), net("subtract"))
+
+
+def test_a_saved_threshold_is_not_rounded_into_a_whole_number():
+    snn = pytest.importorskip("snntorch")
+    with pytest.raises(InputError, match=r"1\.threshold is 0\.5 there"):
+        loaded(bare(snn.Leaky(0.8, threshold=0.5)), bare(snn.Leaky(0.8, threshold=1)))
+
+
+def test_an_audited_model_must_have_the_constants_of_its_references():
+    snn, sinabs = pytest.importorskip("snntorch"), pytest.importorskip("sinabs.layers")
+
+    def check(saved, make, trained=None):
+        require_same_constants(loaded(saved, bare(make())), bare(make()), bare(trained or make()), Path("w.pt"))
+
+    with pytest.raises(InputError, match=r"1\.beta is 0\.9, and the model is built with 0\.8"):
+        check(bare(snn.Leaky(0.9)), lambda: snn.Leaky(0.8))
+    with pytest.raises(InputError, match=r"1\.spike_threshold is 2, and the model is built with 1"):
+        check(bare(sinabs.IAF(torch.tensor(2.0))), sinabs.IAF)
+    assert sinabs.IAF().spike_threshold == 1
+    check(bare(snn.Leaky(0.8)).bfloat16(), lambda: snn.Leaky(0.8))
+    check(bare(snn.Leaky(0.9)), lambda: snn.Leaky(0.8, learn_beta=True))
+    check(bare(snn.Leaky(torch.rand(2))), lambda: snn.Leaky(torch.rand(2)))
+    check(bare(snn.Leaky(0.9)), lambda: snn.Leaky(0.8), trained=snn.Leaky(0.85))

@@ -53,6 +53,11 @@ class Neurons:
         """Buffers that hold the last batch's state, and are no part of the model."""
         return []
 
+    @property
+    def modes(self) -> dict[str, tuple[str, list[str]]]:
+        """Buffers that the layer reads only as it is built, each with the argument that sets it and its values."""
+        return {}
+
     def rest(self) -> None:
         pass
 
@@ -99,6 +104,11 @@ class SnnTorch(Neurons):
     @property
     def state_buffers(self) -> list[str]:
         return list(self.layer._non_persistent_buffers_set)
+
+    @property
+    def modes(self) -> dict[str, tuple[str, list[str]]]:
+        resets = getattr(self.layer, "reset_dict", None)
+        return {"reset_mechanism_val": ("reset_mechanism", list(resets))} if resets else {}
 
     def rest(self) -> None:
         if hasattr(self.layer, "reset_mem"):
@@ -155,7 +165,23 @@ def neurons_of(network: nn.Module) -> list[Neurons]:
     return [kind(layer) for layer in network.modules() for kind in libraries if descends(layer, *kind.classes)]
 
 
+def by_prefix(network: nn.Module) -> dict[str, Neurons]:
+    """The layers of neurons, by how their keys in the state dict start."""
+    found = {each.layer: each for each in neurons_of(network)}
+    named = network.named_modules(remove_duplicate=False)
+    return {f"{path}." if path else "": found[layer] for path, layer in named if layer in found}
+
+
 def state_keys(network: nn.Module) -> set[str]:
     """The full names of all the neurons' state buffers."""
-    paths = {layer: f"{path}." if path else "" for path, layer in network.named_modules()}
-    return {paths[each.layer] + name for each in neurons_of(network) for name in each.state_buffers}
+    return {prefix + name for prefix, each in by_prefix(network).items() for name in each.state_buffers}
+
+
+def constants(network: nn.Module) -> dict[str, Tensor]:
+    """What the state dict holds of the neurons, but for their state and what an optimizer may change."""
+    return {
+        prefix + name: tensor.detach()
+        for prefix, each in by_prefix(network).items()
+        for name, tensor in each.layer.state_dict(keep_vars=True).items()
+        if "." not in name and name not in each.state_buffers and not tensor.requires_grad
+    }

@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from spikeleak.errors import InputError
-from spikeleak.networks.models.libraries import state_keys
+from spikeleak.networks.models.libraries import by_prefix, constants, state_keys
 from spikeleak.networks.models.network import Network
 
 State = dict[str, Tensor]
@@ -117,6 +117,55 @@ def _mismatch(state: State, wanted: State, ignored: set[str]) -> str | None:
     return None
 
 
+def _shown(tensor: Tensor) -> str:
+    low, high = float(tensor.min()), float(tensor.max())
+    return f"{low:g}" if low == high else f"{low:g} to {high:g}"
+
+
+def _require_followed(network: Network, state: State, path: Path) -> None:
+    """Refuse values that would load, and that the network would then not compute with."""
+    built = network.stored.state_dict()
+    for prefix, neurons in by_prefix(network.stored).items():
+        for name, (argument, values) in neurons.modes.items():
+            saved, own = (dict(enumerate(values)).get(int(side[prefix + name])) for side in (state, built))
+            if saved != own:
+                raise InputError(
+                    f"{path}: was saved with {argument}={saved!r} ({prefix}{name}), and the model is built with "
+                    f"{own!r}, which loading does not change. Build it with {argument}={saved!r}."
+                )
+    for name, tensor in state.items():
+        if not built[name].is_floating_point() and (tensor.to(built[name].dtype) != tensor).any():
+            raise InputError(
+                f"{path}: {name} is {_shown(tensor)} there, and the model holds it as a whole number, which would "
+                "round it. Build the model with a float, such as 1.0 for 1."
+            )
+
+
+def _unshare(network: Network) -> None:
+    """Loading writes in place, and Sinabs's default threshold is one tensor for all networks, later ones included."""
+    for neurons in by_prefix(network.stored).values():
+        for parameter in neurons.layer.parameters(recurse=False):
+            parameter.data = parameter.data.clone()
+        for name, buffer in list(neurons.layer.named_buffers(recurse=False)):
+            setattr(neurons.layer, name, buffer.clone())
+
+
+def require_same_constants(restored: Network, fresh: Network, trained: Network, path: Path) -> None:
+    """Refuse an audited model whose neurons differ from those that its references will get.
+
+    `fresh` and `trained` were built from different seeds, so what they share is neither drawn nor set by training.
+    """
+    saved, built, after = (constants(network.stored) for network in (restored, fresh, trained))
+    for name, value in built.items():
+        fixed = name in after and torch.equal(value, after[name])
+        if fixed and not torch.allclose(saved[name].float(), value.float(), rtol=2**-8):  # as bfloat16 rounds
+            raise InputError(
+                f"{path}: its neurons' {name} is {_shown(saved[name])}, and the model is built with {_shown(value)}, "
+                "so the references would be other networks than yours. Build the model with the value that you "
+                "trained with or, if it was learned, as a trainable parameter."
+            )
+
+
 def restore(network: Network, path: Path) -> Network:
     network.rest()
     wanted = network.stored.state_dict()
@@ -133,5 +182,7 @@ def restore(network: Network, path: Path) -> Network:
     if len(fitting) > 1:
         raise InputError(f"{path}: holds several models that fit: {', '.join(fitting)}. Save the one to audit alone.")
     kept = {name: tensor for name, tensor in readings[fitting[0]].items() if name not in ignored}
+    _require_followed(network, kept, path)
+    _unshare(network)
     network.stored.load_state_dict(wanted | kept)
     return network.eval()

@@ -46,10 +46,20 @@ def _from_table(path: Path, ids: list[str], warnings: list[str]) -> list[str]:
     return [subjects[record] for record in ids]
 
 
+def _gist(name: str) -> tuple[str, ...]:
+    """Its words and numbers, without case, Latin accents, punctuation or leading zeros."""
+    name = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", plain(name).casefold()))
+    kept = "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in name)
+    return tuple(word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\d ]+", kept))
+
+
 def _spelt_twice(subjects: list[str]) -> list[str]:
-    spellings = defaultdict(list)
+    spellings: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for subject in sorted(set(subjects)):
-        spellings[re.sub(r"[\W_]", " ", plain(subject).casefold())].append(subject)
+        words = _gist(subject)
+        spellings["joined", re.sub(r"(?<!\d) | (?!\d)", "", " ".join(words))].append(subject)  # 1-12 is not 11-2
+        if all(len(word) > 1 and not word.isdigit() for word in words):
+            spellings["in any order", *sorted(words)].append(subject)
     return next((alike for alike in spellings.values() if len(alike) > 1), [])
 
 

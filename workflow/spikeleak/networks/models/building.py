@@ -13,6 +13,7 @@ from spikeleak.networks.models.architectures import Parts
 from spikeleak.networks.models.conversion import convert
 from spikeleak.networks.models.network import Network, Stack
 from spikeleak.networks.models.neurons import make_neuron
+from spikeleak.networks.models.outputs import usual_loss
 from spikeleak.networks.models.quantisation import quantise
 from spikeleak.networks.models.weights import restore
 from spikeleak.networks.own.factory import own_network
@@ -37,7 +38,10 @@ def build(
     make = resolve(FACTORY.builder) if recipe.architecture is FACTORY else _built_in
     network: Network = own_network(make, parts) if recipe.own_forward else make(parts)
     network.input_shape = (recipe.steps(still), *shape)
-    network.kind = replace(network.kind, scale=recipe.logit_scale)
+    loss = usual_loss(network.kind) if recipe.loss == "auto" else recipe.loss
+    network.kind = replace(network.kind, scale=1.0 if loss == "mse" else recipe.logit_scale)
+    if recipe.own_forward and not recipe.trainer:
+        network.settings |= {"loss": loss} | ({"logit_scale": None} if loss == "mse" else {})
     if encoder := ENCODINGS[recipe.encoding]:
         network.encoder = resolve(encoder)
     return network

@@ -86,6 +86,10 @@ class Spikes:
 OutputKind = Logits | Spikes
 
 
+def usual_loss(kind: OutputKind) -> str:
+    return "mse" if kind.votes else "cross_entropy"
+
+
 def _whole(values: Tensor) -> Tensor:
     return (values - values.round()).abs() <= 3e-6 * values  # a rate that was summed step by step has drifted
 

@@ -10,7 +10,7 @@ from spikeleak.hooks import accepted, blamed, is_hook, load
 from spikeleak.losses import LOSSES
 from spikeleak.networks.models.activity import with_hidden_spikes
 from spikeleak.networks.models.network import Network
-from spikeleak.networks.models.outputs import Spikes
+from spikeleak.networks.models.outputs import Probabilities, Spikes, usual_loss
 from spikeleak.networks.recipe import Recipe
 
 
@@ -27,6 +27,9 @@ class Objective:
         outputs, scale = outputs.to(targets.dtype), self.network.kind.scale
         return outputs if scale == 1 else outputs * scale
 
+    def _logits(self, probabilities: Tensor) -> Tensor:
+        return self.network.kind.per_step(probabilities if self.per_step else probabilities.mean(0, keepdim=True))
+
     def of_outputs(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """From outputs [T, B, classes], as the network returns them."""
         kind = self.network.kind
@@ -35,6 +38,8 @@ class Objective:
             # Equal spike counts must give the very same loss, at whatever steps and classes they fall.
             means = (outputs.double() * kind.unit).round().mean(0) / kind.unit
             return LOSSES[self.name](self._scaled(means, targets), targets, torch).round(decimals=12)
+        if isinstance(kind, Probabilities) and self.name == "cross_entropy":  # which takes a softmax of its own
+            outputs = self._logits(outputs.to(targets.dtype))
         outputs = self._scaled(outputs, targets)
         return LOSSES[self.name](outputs if self.per_step else outputs.mean(0, keepdim=True), targets, torch).mean(0)
 
@@ -47,7 +52,10 @@ class UsualObjective(Objective):
     """For attacks on a model from the user's trainer, whose loss is unknown."""
 
     def __init__(self, network: Network) -> None:
-        super().__init__(network, "mse" if network.votes else "cross_entropy")
+        super().__init__(network, usual_loss(network.kind))
+
+    def _logits(self, probabilities: Tensor) -> Tensor:
+        return probabilities  # `of_outputs` has converted them
 
     def of_outputs(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return super().of_outputs(self.network.kind.per_step(outputs), targets)
@@ -98,4 +106,5 @@ def make_objective(network: Network, recipe: Recipe) -> Objective:
         return OwnObjective(network, recipe.loss)
     # Spikes mean something only as a rate. To a usual ANN each frame is a sample with the recording's label.
     on_the_mean = recipe.method.spikes or recipe.fed_as_snn or recipe.output_fires
-    return Objective(network, recipe.loss, per_step=recipe.architecture.frames_are_samples and not on_the_mean)
+    name = network.settings.get("loss", recipe.loss)
+    return Objective(network, name, per_step=recipe.architecture.frames_are_samples and not on_the_mean)

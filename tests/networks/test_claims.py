@@ -88,7 +88,8 @@ def test_a_trained_start_needs_public_weights_which_trains_nothing(stored_weight
 
 
 def _forget(plan, folder, edit):
-    for path in plan.layout.root.glob(f"{folder}/*/artifact.json"):
+    folders = [folder, "private"] if folder == "models" else [folder]
+    for path in (path for each in folders for path in plan.layout.root.glob(f"{each}/*/artifact.json")):
         facts = json.loads(path.read_text())
         edit(facts)
         path.write_text(json.dumps(facts))

@@ -164,7 +164,9 @@ def test_a_step_moves_the_weights_as_on_a_cpu(settings):
 
 def test_clipped_gradients_are_the_cpus_and_neurons_fuse_under_dp():
     def clipped(device):
-        bench = bench_of(device, **TINY, dp_epsilon=50, dropout=0, surrogate="piecewise_leaky_relu", neuron="if")
+        bench = bench_of(
+            device, **TINY, dp_epsilon=50, dp_noise="seeded", dropout=0, surrogate="piecewise_leaky_relu", neuron="if"
+        )
         (x, targets), network = batch(bench), step_of(bench)[1]
         with arithmetic(device):  # as the private step does
             _, sums = clipped_sum(make_objective(network, bench.cell.recipe), bench.inputs.sequence(x), targets, 0.01)

@@ -60,7 +60,7 @@ def test_replayed_graphs_train_like_eager_steps_and_never_wait(gpu, optimizer):
         {"precision": "bfloat16", "kernels": "plain"},
         {"dataset": "digits_events", "augmentation": "nda"},
         {"model": "rnn"},
-        {"dp_epsilon": 50},
+        {"dp_epsilon": 50, "dp_noise": "seeded"},
     ],
     ids=str,
 )

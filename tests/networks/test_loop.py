@@ -29,6 +29,7 @@ def trained(bench):
     train_pair(bench, 0)
     states = [spikeleak.load_model(bench.layout.weights(bench.cell.model(m)).parent).state_dict() for m in ("0a", "0b")]
     shutil.rmtree("results/models")
+    shutil.rmtree("results/private", ignore_errors=True)
     return states
 
 
@@ -60,7 +61,7 @@ def test_losses_by_hand():
         {"dataset": "digits_events", "augmentation": "nda", "lr_decay": 0.5},
         {"strategy": "ann", "optimizer": "sgd", "augmentation": "basic"},
         {"kernels": "plain", "neuron": "plif"},
-        {"dp_epsilon": 8, "batch_size": 8},
+        {"dp_epsilon": 8, "dp_noise": "seeded", "batch_size": 8},
     ],
 )
 def test_one_seed_gives_one_result_even_across_an_interruption(here, monkeypatch, caplog, settings):

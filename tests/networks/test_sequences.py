@@ -36,7 +36,7 @@ def plan(here):
         t = np.sort(rng.integers(1000, size=60))
         Path(f"trains/{label}").mkdir(parents=True, exist_ok=True)
         np.savez(f"trains/{label}/{number}.npz", t=t, x=((t < 500) == label) * 3 + rng.integers(3, size=60))
-    datasets = {"series": {"path": "series.npz", "layout": "NTC"}, "trains": {"path": "trains"}}
+    datasets = {"series": {"path": "series.npz", "layout": "NTC"}, "trains": {"path": "trains", "size": 6}}
     return lambda **settings: plan_of({"datasets": datasets, "studies": {"s": {"dataset": "series"} | settings}})
 
 
@@ -115,7 +115,7 @@ def test_white_box_features_of_an_rnn_equal_the_plain_version(plan):
 def test_a_private_pool_with_canaries_runs_on_spike_trains(plan):
     settings = {"dataset": "trains", "augmentation": "eventdrop", "width": 0.125, "time_steps": 4, "epochs": 1}
     audit = {"protocol": "pool", "pool_size": 6, "canaries": 20, "attacks": ["lira", "input_dropout"]}
-    (result,) = collect(Progress(run_stages(plan(**settings, **audit, dp_epsilon=3)))).results
+    (result,) = collect(Progress(run_stages(plan(**settings, **audit, dp_epsilon=3, dp_noise="seeded")))).results
     assert result.findings.summary.epsilon_claimed == pytest.approx(3, abs=0.02)
     assert set(result.findings.rows("lira")) == set(result.findings.rows("input_dropout")) == {"all", "canaries"}
 

@@ -20,7 +20,7 @@ from tests.helpers import CPU, plan_of, prepared, sample_files, write
 
 CHALLENGE = {
     "task": "purchase100",
-    "scenarios": {"inf": {"epochs": 20}, "lo": {"epochs": 2, "dp_epsilon": 4}},
+    "scenarios": {"inf": {"epochs": 20}, "lo": {"epochs": 2, "dp_epsilon": 4, "dp_noise": "seeded"}},
     "models": {"train": 7, "dev": 2, "final": 2},
     "records": 200,
     "training_size": 100,

@@ -90,7 +90,7 @@ def test_every_attack_and_dp_run_on_peoples_time_series():
     shared = POOL | {"width": 0.125, "epochs": 4, "learning_rate": 0.03}
     grids = [
         shared | {"pool_size": 6, "attacks": ["spike_trace", "input_dropout", "gradient_norm"]},
-        shared | {"dp_epsilon": 8},
+        shared | {"dp_epsilon": 8, "dp_noise": "seeded"},
     ]
     table = rows(
         plan_of(

@@ -153,7 +153,8 @@ def test_mico_scores_members_higher():
     gradients = rng.standard_normal((8, 40, 1, 5))
     evidence.challenge, evidence.gram = np.arange(40), np.einsum("anlp,bnlp->abnl", gradients, gradients)
     hinges = 2 * membership.member[:, :40] + rng.standard_normal((8, 40))
-    evidence.read = lambda query, model: {"outputs": np.eye(4)} if query == OUTPUTS else {"hinge": hinges[model]}
+    answers = [{"hinge": each, "loss": rng.random(40)} for each in hinges]
+    evidence.read = lambda query, model: {"outputs": np.eye(4)} if query == OUTPUTS else answers[model]
     trial = arrange(membership, True, challenge=evidence.challenge)
     trial.rounds, trial.member = trial.rounds[:1], trial.member[:2]
     assert run_attack(choose_attack("mico"), evidence, trial)[0]["challenge"].auc().value > 0.75

@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 
 import spikeleak
 from spikeleak.networks.queries.alignment import against, gram
@@ -34,13 +35,29 @@ def test_every_feature_equals_the_plain_version(here, variant, settings):
         np.array([5, 90, 200]),
     )
     fast, plain = [bench.network(path) for path in paths], [spikeleak.load_model(path.parent) for path in paths]
-    ours, products = whitebox(fast[0], bench.inputs, positions, variant), gram(bench.inputs, fast, positions)
+    ours, products = whitebox(fast[0], bench.inputs, positions, variant), gram(bench.inputs, fast, positions, variant)
     for row, position in enumerate(positions):
         expected, dots = one_at_a_time.features(bench.inputs, plain[0], plain, position, variant == "published")
         assert {name: values[row] for name, values in ours.items()} == pytest.approx(expected, rel=2e-3, abs=2e-5)
         np.testing.assert_allclose(products[0, :, row], dots, rtol=2e-3, atol=1e-7)
-    row = against(bench.inputs, fast[0], fast[1:], positions)
+    row = against(bench.inputs, fast[0], fast[1:], positions, variant)
     np.testing.assert_allclose(
         [row["dots"][0], row["squares"][0], row["own"]], products[[0, 1, 0], [1, 1, 0]], rtol=1e-3, atol=1e-8
     )
     assert np.abs(products).max() > 0
+
+
+@pytest.mark.parametrize("settings", [{"model": "mico_mlp", "strategy": "ann"}, {"model": "mlp", "strategy": "snn"}])
+def test_described_features_do_not_depend_on_the_scale_of_the_logits(settings):
+    bench, positions = bench_of(records=60, **settings), np.array([5, 20])
+    network, reference = bench.network().eval(), bench.network().eval()
+
+    def features():
+        found = whitebox(network, bench.inputs, positions, "described")
+        found["gram"] = gram(bench.inputs, [network, reference], positions, "described")
+        return found | against(bench.inputs, reference, [network], positions, "described")
+
+    before = features()
+    for parameter in list(network.parameters())[-2:]:
+        parameter.data *= 30
+    torch.testing.assert_close(features(), before, rtol=1e-3, atol=1e-4)

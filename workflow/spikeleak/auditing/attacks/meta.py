@@ -1,9 +1,13 @@
 """The MICO entry's meta-classifier: its feature table, and a small seeded search in place of auto-sklearn."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression
@@ -11,8 +15,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from spikeleak.errors import InputError
+
 Table = dict[str, np.ndarray]  # one array [N] for each feature
 FOLDS = 3
+# The search starts from these, and takes a classifier on all features only if that is clearly better.
+BASELINES = {"loss alone": ("loss",), "calibrated loss": ("loss", "loss_over_in", "loss_over_out")}
+CLEAR_LEAD = 2.0  # standard errors
 
 
 def _mean_where(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
@@ -47,14 +56,45 @@ def alignment_table(dots: np.ndarray, squares: np.ndarray, own: np.ndarray, insi
     return table
 
 
+def _normal_scores(values: np.ndarray) -> np.ndarray:
+    """Each record's rank [..., N] among its own model's, as a normal quantile."""
+    return ndtri(rankdata(values, axis=-1) / (values.shape[-1] + 1))
+
+
+def published_table(features: Table) -> Table:
+    """The features span many orders of magnitude, hence the arcsinh."""
+    return {name: np.arcsinh(1e3 * values) for name, values in features.items()}
+
+
+def described_table(features: Table, losses: np.ndarray, inside: np.ndarray) -> Table:
+    """Ranks, which models share, and the loss against the references' `losses` [references, N]."""
+    table, theirs = {name: _normal_scores(values) for name, values in features.items()}, _normal_scores(losses)
+    sides = {"loss_over_in": inside, "loss_over_out": ~inside}
+    return table | {name: table["loss"] - _mean_where(theirs, chosen) for name, chosen in sides.items()}
+
+
+def require_standardised(features: Table) -> Table:
+    """A model's answers under `described`. Those without a loss were computed on its own scale, and do not compare."""
+    if "loss" not in features:
+        raise InputError("attacks: mico's stored answers are an older version's. Delete its folders under features/.")
+    return features
+
+
 def matrix(tables: list[Table]) -> np.ndarray:
-    """[models, N, features], with features in name order. They span many orders of magnitude, hence the arcsinh."""
-    return np.arcsinh(1e3 * np.stack([np.stack([table[name] for name in sorted(table)], 1) for table in tables]))
+    """[models, N, features], with features in name order."""
+    return np.stack([np.stack([table[name] for name in sorted(table)], 1) for table in tables])
 
 
-def _candidates(seed: int) -> dict[str, Any]:
+def _candidates(seed: int, names: Sequence[str]) -> dict[str, Any]:
+    baselines = {
+        name: make_pipeline(
+            make_column_transformer(("passthrough", list(map(names.index, used)))), LogisticRegression()
+        )
+        for name, used in BASELINES.items()
+        if set(used) <= set(names)
+    }
     boosting = {"learning_rate": 0.06, "min_samples_leaf": 30, "early_stopping": False, "random_state": seed}
-    return {
+    return baselines | {
         "logistic regression, C=0.03": make_pipeline(StandardScaler(), LogisticRegression(C=0.03, max_iter=1000)),
         "logistic regression, C=1": make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)),
         "extra trees": ExtraTreesClassifier(100, min_samples_leaf=5, max_features=0.3, random_state=seed),
@@ -77,19 +117,36 @@ def _predict(classifier: Any, x: np.ndarray) -> np.ndarray:
     return classifier.predict_proba(x.reshape(-1, x.shape[2]))[:, 1].reshape(x.shape[:2])
 
 
-def search(x: np.ndarray, member: np.ndarray, groups: np.ndarray, seed: int) -> Search:
+def _leads_clearly(first: np.ndarray, second: np.ndarray, member: np.ndarray) -> bool:
+    """DeLong's test that one AUC exceeds another on the same records."""
+
+    def outranked(scores: np.ndarray, side: np.ndarray) -> np.ndarray:
+        return (rankdata(scores)[side] - rankdata(scores[side])) / (~side).sum()
+
+    members, others = (outranked(first, side) - outranked(second, side) for side in (member, ~member))
+    return bool(members.mean() > CLEAR_LEAD * np.sqrt(members.var() / len(members) + others.var() / len(others)))
+
+
+def _choose(held_out: dict[str, np.ndarray], member: np.ndarray) -> str:
+    """Stand-ins are each other's references, which flatters a classifier with many features."""
+    ranked = sorted(held_out, key=lambda name: -roc_auc_score(member, held_out[name].ravel()))
+    best, simple = ranked[0], next((name for name in ranked if name in BASELINES), ranked[0])
+    return best if _leads_clearly(held_out[best].ravel(), held_out[simple].ravel(), member) else simple
+
+
+def search(x: np.ndarray, member: np.ndarray, groups: np.ndarray, seed: int, names: Sequence[str] = ()) -> Search:
     """Choose a classifier for x [models, N, features] by its AUC on groups of models that it was not fitted on."""
     folds = [groups % FOLDS == fold for fold in np.unique(groups % FOLDS)]
 
     def fit(name: str, models: np.ndarray) -> Any:
-        return _candidates(seed % 2**31)[name].fit(x[models].reshape(-1, x.shape[2]), member[models].ravel())
+        return _candidates(seed % 2**31, names)[name].fit(x[models].reshape(-1, x.shape[2]), member[models].ravel())
 
-    fits = {name: [fit(name, ~fold) for fold in folds] for name in _candidates(0)}
+    fits = {name: [fit(name, ~fold) for fold in folds] for name in _candidates(0, names)}
     held_out = {name: np.empty(member.shape) for name in fits}
     for name, classifiers in fits.items():
         for fold, classifier in zip(folds, classifiers, strict=True):
             held_out[name][fold] = _predict(classifier, x[fold])
-    best = max(fits, key=lambda name: roc_auc_score(member.ravel(), held_out[name].ravel()))
+    best = _choose(held_out, member.ravel().astype(bool))
     rows, truth = x[folds[0]].reshape(-1, x.shape[2]), member[folds[0]].ravel()
     shuffled = permutation_importance(fits[best][0], rows, truth, scoring="roc_auc", n_repeats=3, random_state=0)
     return Search(best, fit(best, np.ones(len(x), bool)), held_out[best], shuffled.importances)

@@ -3,7 +3,15 @@
 import numpy as np
 
 from spikeleak.auditing.attacks.catalogue import MicoOptions
-from spikeleak.auditing.attacks.meta import Table, alignment_table, matrix, search
+from spikeleak.auditing.attacks.meta import (
+    Table,
+    alignment_table,
+    described_table,
+    matrix,
+    published_table,
+    require_standardised,
+    search,
+)
 from spikeleak.auditing.evidence import Evidence, Outcome, Round
 from spikeleak.seeds import derive
 
@@ -14,22 +22,27 @@ def mico(evidence: Evidence, turn: Round, options: MicoOptions) -> Outcome:
     # A stand-in has one pair fewer to refer to. The target takes as few, so that their features are alike.
     count = min(options.references, len(turn.references) - 2)
 
-    def features(model: int) -> Table:
-        answers = evidence.read(evidence.query, model)
-        return answers | {"hinge": answers["hinge"] / evidence.scales[model]}
+    def answers(model: int) -> Table:
+        found = evidence.read(evidence.query, model)
+        if options.variant == "published":
+            return found | {"hinge": found["hinge"] / evidence.scales[model]}
+        return require_standardised(found)
+
+    def table(target: int, of: Round) -> Table:
+        references, inside = of.references[:count], of.member[:count, positions]
+        products = gram[target, references], gram[references, references], gram[target, target]
+        features = answers(target) | alignment_table(*products, inside, options.variant)
+        if options.variant == "published":
+            return published_table(features)
+        return described_table(features, np.stack([answers(each)["loss"] for each in references]), inside)
 
     def tables(of: Round) -> list[Table]:
-        references, inside = of.references[:count], of.member[:count, positions]
-        return [
-            features(target)
-            | alignment_table(
-                gram[target, references], gram[references, references], gram[target, target], inside, options.variant
-            )
-            for target in of.targets
-        ]
+        return [table(target, of) for target in of.targets]
 
-    known = [table for stand_in in turn.stand_ins(len(turn.references)) for table in tables(stand_in)]
-    found = search(matrix(known), turn.member[:, positions], turn.groups, derive(evidence.seed, "mico"))
+    known = [each for stand_in in turn.stand_ins(len(turn.references)) for each in tables(stand_in)]
+    found = search(
+        matrix(known), turn.member[:, positions], turn.groups, derive(evidence.seed, "mico"), sorted(known[0])
+    )
     scores, validation = (np.full((len(models), len(evidence.labels)), np.nan) for models in (turn.targets, known))
     scores[:, positions], validation[:, positions] = found.predict(matrix(tables(turn))), found.held_out
     importance = dict(zip(sorted(known[0]), found.importance.tolist(), strict=True))

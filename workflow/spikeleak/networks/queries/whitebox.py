@@ -9,11 +9,17 @@ from torch import Tensor
 
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.network import Network
-from spikeleak.networks.queries.alignment import few_at_a_time, of_weights
+from spikeleak.networks.queries.alignment import (
+    StandardObjective,
+    attack_objective,
+    few_at_a_time,
+    of_weights,
+    weight_norms,
+)
 from spikeleak.networks.queries.blackbox import Arrays
 from spikeleak.networks.queries.copies import joined
 from spikeleak.networks.training.gradients import after_own_step, record_gradients
-from spikeleak.networks.training.objective import make_objective
+from spikeleak.networks.training.objective import Objective
 from spikeleak.seeds import generator
 
 INPUT_STEPS, DESCENT, ASCENT = 10, -0.1, 0.01
@@ -31,11 +37,10 @@ def noise(inputs: Inputs, positions: np.ndarray, role: str, count: int, shape: t
 class _Probe:
     """One model and a batch of records x [B, ...]."""
 
-    def __init__(self, inputs: Inputs, network: Network, positions: np.ndarray, published: bool) -> None:
-        self.inputs, self.network, self.positions, self.published = inputs, network, positions, published
+    def __init__(self, inputs: Inputs, objective: Objective, positions: np.ndarray, published: bool) -> None:
+        self.inputs, self.network, self.positions, self.published = inputs, objective.network, positions, published
         self.x, self.targets = inputs.scaled(inputs.raw(positions)), inputs.targets(positions)
-        self.objective = make_objective(network, inputs.recipe)
-        self.losses = self.objective.of_outputs
+        self.objective, self.losses = objective, objective.of_outputs
         self.first = self.steps(self.x)
         self.loss = self.losses(self.first, self.targets)
 
@@ -65,8 +70,12 @@ class _Probe:
         norms = {f"gradient_norm_{i}": layer.dot(layer).clamp(min=0).sqrt() for i, layer in enumerate(layers, 1)}
         if self.published:  # drops the last layer and the change in loss
             return dict(list(norms.items())[:-1])
-        after = self.losses(after_own_step(self.network, x, gradients, EXTRA_RATE), self.targets)
-        return norms | {"extra_step_loss": self.loss - after}
+        relative = {name: norms[name] * size for name, size in zip(norms, weight_norms(self.network), strict=True)}
+        # A layer that is c times as large has gradients c times as small, so its rate grows with c squared.
+        sizes = {name: p.square().sum() / len(torch.atleast_1d(p)) for name, p in self.network.named_parameters()}
+        steps = {name: gradient.times(sizes[name]) for name, gradient in gradients.items()}
+        after = self.losses(after_own_step(self.network, x, steps, EXTRA_RATE), self.targets)
+        return relative | {"extra_step_loss": self.loss - after}
 
     def merlin(self) -> Tensor:
         offsets = NEIGHBOUR_NOISE * noise(self.inputs, self.positions, "merlin", NEIGHBOURS, self.x.shape[1:])
@@ -76,7 +85,8 @@ class _Probe:
         return (changes.norm(dim=0) / (self.loss + 1e-10) + 1e-10).log().clamp(min=0)
 
     def hinge(self) -> Tensor:
-        outputs = self.network.kind.mean(self.first)
+        scale = self.objective.scale if isinstance(self.objective, StandardObjective) else 1
+        outputs = self.network.kind.mean(self.first) / scale
         return (outputs * self.targets).sum(1) - outputs.masked_fill(self.targets > 0, -torch.inf).amax(1)
 
     def blind_walk(self) -> Tensor:
@@ -99,12 +109,12 @@ class _Probe:
         found = {"merlin": self.merlin(), "hinge": self.hinge(), "blind_walk": self.blind_walk(), **self.extra_step()}
         for name, rate in (("descent", DESCENT), ("ascent", ASCENT)):
             found[f"{name}_loss"], found[f"{name}_distance"] = self.move_input(rate)
-        return found
+        return found if self.published else found | {"loss": self.loss}
 
 
 @torch.no_grad()
 def whitebox(network: Network, inputs: Inputs, positions: np.ndarray, variant: str) -> Arrays:
     """One array [N] for each feature."""
-    chunks = few_at_a_time(inputs, network, positions, 1)
-    found = [_Probe(inputs, network, some, variant == "published").features() for some in chunks]
+    chunks, objective = few_at_a_time(inputs, network, positions, 1), attack_objective(network, inputs, variant)
+    found = [_Probe(inputs, objective, some, variant == "published").features() for some in chunks]
     return {name: torch.cat([each[name] for each in found]).cpu().numpy() for name in found[0]}

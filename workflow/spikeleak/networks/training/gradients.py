@@ -36,6 +36,9 @@ class Dense:
     def of_record(self, index: int) -> Tensor:
         return self.values[index]
 
+    def times(self, factor: Tensor) -> "Dense":
+        return Dense(self.values * factor)
+
 
 @dataclass
 class Factored:
@@ -50,6 +53,9 @@ class Factored:
 
     def of_record(self, index: int) -> Tensor:
         return self.outputs[index].T @ self.inputs[index]
+
+    def times(self, factor: Tensor) -> "Factored":
+        return Factored(self.inputs, self.outputs * factor)
 
 
 Gradients = dict[str, Any]  # a Dense or a Factored for each parameter's name

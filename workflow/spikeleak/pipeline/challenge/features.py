@@ -25,7 +25,7 @@ def extract(challenge: Challenge, scenario: str, number: int, bench: Workbench) 
     with bench.asking("challenge", scenario, number):
         arrays = {
             **{f"whitebox/{name}": array for name, array in whitebox(target, inputs, positions, rules.variant).items()},
-            **against(inputs, target, references, positions),
+            **against(inputs, target, references, positions, rules.variant),
             "inside": np.stack([np.isin(positions, read_split(rules, each).training) for each in others]),
             "outputs": np.stack(
                 [blackbox.outputs(network, inputs, positions)["outputs"] for network in (target, *references)]

@@ -9,7 +9,15 @@ import numpy as np
 import pandas as pd
 
 from spikeleak.auditing.attacks.catalogue import ATTACKS, choose_attack
-from spikeleak.auditing.attacks.meta import Table, alignment_table, matrix, search
+from spikeleak.auditing.attacks.meta import (
+    Table,
+    alignment_table,
+    described_table,
+    matrix,
+    published_table,
+    require_standardised,
+    search,
+)
 from spikeleak.auditing.evidence import Evidence, Round
 from spikeleak.auditing.protocol import attack_round
 from spikeleak.auditing.statistics.intervals import difference
@@ -34,6 +42,10 @@ def _read(path: Path, challenge: Challenge, loss: str) -> tuple[Table, Table]:
     table |= alignment_table(
         arrays["dots"], arrays["squares"], arrays["own"], arrays["inside"], challenge.rules.variant
     )
+    if challenge.rules.variant == "published":
+        table = published_table(table)
+    else:
+        table = described_table(require_standardised(table), arrays["losses"], arrays["inside"])
     outputs, models = arrays["outputs"], np.arange(len(arrays["outputs"]))  # the target, then its references
     evidence = Evidence(arrays["labels"], len(models), facts["counts"], lambda _, m: {"outputs": outputs[m]}, loss)
     turn = Round.of(models[:1], models[1:], arrays["inside"])
@@ -65,9 +77,8 @@ def submit(challenge: Challenge, layout: Layout) -> None:
         folders = [challenge.folder(root, scenario, number) for number in numbers]
         truth = {i: read_solution(challenge.rules, f) for i, f in enumerate(folders) if (f / "solution.csv").exists()}
         x, train = matrix(list(tables)), np.flatnonzero(phases == "train").tolist()
-        found = search(
-            x[train], np.stack([truth[i] for i in train]), numbers[train], derive(cell.settings.seed, "mico")
-        )
+        member, seed = np.stack([truth[i] for i in train]), derive(cell.settings.seed, "mico")
+        found = search(x[train], member, numbers[train], seed, sorted(tables[0]))
         scores = {"mico": found.predict(x)} | {
             name: np.stack([each[name] for each in baselines]) for name in baselines[0]
         }

@@ -68,6 +68,7 @@ def emulated(**properties):
             mock.patch.object(torch, "autocast", lambda _, *more, **named: autocast("cpu", *more, **named)),
             mock.patch.object(torch._C, "_group_tensors_by_device_and_dtype", grouped),
             mock.patch.object(torch.optim.Optimizer, "_accelerator_graph_capture_health_check", _nothing, create=True),
+            mock.patch.object(torch.nn.RNNBase, "flatten_parameters", _nothing),
             mock.patch.object(firing, "BLOCK", card.block),
             mock.patch.object(memory, "_jobs_per_gpu", 1),
             kernels.interpreted(card),

@@ -12,6 +12,7 @@ from tests.emulator.card import CUDA
 from tests.emulator.graphs import tensors_in
 from tests.emulator.kernels import choose_stock_kernel
 
+_RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 _INDEXING = ("index", "index_put", "index_put_", "_index_put_impl_")
 _WAITING = ("_local_scalar_dense", "nonzero", "equal", "masked_select", "_unique2", "repeat_interleave")
 _CONVOLUTIONS, _MATRIX_PRODUCTS = ("convolution", "convolution_backward"), ("mm", "addmm", "bmm")
@@ -98,7 +99,20 @@ class Functions(TorchFunctionMode):
             card.wait(name)
         with _making(on_card=on_card, near_card=any(map(card.holds, tensors_in(arguments)))):
             returned = function(*arguments, **named)
+        if held and name in _RECURRENT and torch.backends.cudnn.enabled and returned[0].requires_grad:
+            returned[0].register_hook(lambda _, training=arguments[6]: None if training else _refuse_backward())
         return card.take(returned) if on_card or (held and name == "new_tensor") else returned
+
+
+def _refuse_backward():
+    raise RuntimeError("cudnn RNN backward can only be called in training mode")
+
+
+def _allows_tf32(convolution):
+    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+    if hasattr(torch.backends, "fp32_precision"):
+        return (cudnn.conv if convolution else matmul).fp32_precision == "tf32"
+    return (cudnn if convolution else matmul).allow_tf32
 
 
 def _tf32(tensor):
@@ -132,8 +146,7 @@ class Operations(TorchDispatchMode):
             card.wait(name)
 
     def _in_precision(self, name, operation, dtype):
-        flags = torch.backends.cudnn if name in _CONVOLUTIONS else torch.backends.cuda.matmul
-        rounds = dtype == torch.float32 and flags.allow_tf32 and self.card.capability >= 8
+        rounds = dtype == torch.float32 and _allows_tf32(name in _CONVOLUTIONS) and self.card.capability >= 8
         self.card.products.append("tf32" if rounds else str(dtype).removeprefix("torch."))
 
         def product(*given, **named):

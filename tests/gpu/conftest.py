@@ -8,7 +8,7 @@ from tests.emulator import emulated
 def same_draws_and_no_scheduler(monkeypatch):
     pytest.importorskip("triton")
     torch.manual_seed(0)
-    for name in ("SPIKELEAK_DEVICE", "SLURM_JOB_ID", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS"):
+    for name in ("SPIKELEAK_DEVICE", "SLURM_JOB_ID", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "TRITON_CACHE_DIR"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -1,5 +1,6 @@
 """Claiming a device, on machines with and without what a GPU needs."""
 
+import os
 from pathlib import Path
 from unittest import mock
 
@@ -8,7 +9,7 @@ import pytest
 import torch
 
 from spikeleak.errors import InputError
-from spikeleak.networks.gpu import usable
+from spikeleak.networks.gpu import memory, usable
 from spikeleak.networks.training.devices import claim_device
 from spikeleak.networks.training.loop import Loop
 from spikeleak.pipeline.facts import ModelFacts
@@ -128,3 +129,21 @@ def test_jobs_train_convert_and_query_on_the_card(card):
     assert (facts.device, facts.diverged) == ("Emulated GPU", False)
     assert {"graph", "triton.forward"} <= set(card.launches)
     assert set(card.products) == {"tf32", "float32"}
+
+
+def test_jobs_that_share_a_card_share_its_room_for_records():
+    with emulated(memory=2**30, interprets=False), claim_device(jobs_per_gpu=8) as device:
+        assert 8 * memory.for_records(device) == 2**30 // 4
+
+
+@pytest.mark.parametrize("mode", [0o700, 0o777])
+def test_triton_compiles_into_a_private_folder_on_the_node(here, monkeypatch, mode):
+    from triton.runtime.cache import get_cache_manager
+
+    monkeypatch.setattr("tempfile.tempdir", str(here))
+    usual = here / f"spikeleak-triton-{os.getuid()}"
+    usual.mkdir()
+    usual.chmod(mode)
+    with mock.patch.dict(os.environ), emulated(interprets=False), claim_device():
+        folder = Path(get_cache_manager("00").cache_dir).parent
+    assert (folder.parent, folder.stat().st_mode & 0o777, folder == usual) == (here, 0o700, mode == 0o700)

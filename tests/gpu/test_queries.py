@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from spikeleak.networks.gpu.memory import share_among
-from spikeleak.networks.queries import alignment, blackbox, trace, whitebox
+from spikeleak.networks.queries import alignment, blackbox, gradient_norm, trace, whitebox
 from spikeleak.pipeline.stages.workbench import Workbench
 from tests.emulator import emulated
 from tests.emulator.card import CUDA
@@ -47,6 +47,7 @@ def answers(bench, names):
 def test_answers_are_the_cpus_in_float32(settings, memory):
     with emulated(memory=memory) as card:
         torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True  # as a user's module might
+        torch.backends.fp32_precision = "tf32"
         found = answers(bench_of(CUDA, **TINY | settings), QUERIES)
     assert set(card.products) == {"float32"}
     assert all(array.std(0).any() for each in found.values() for array in each.values())
@@ -134,3 +135,31 @@ def test_white_box_features_are_the_cpus(monkeypatch, settings):
     with emulated():
         found = features(CUDA, "fast")
     torch.testing.assert_close(found, features(CPU, "plain"), rtol=1e-3, atol=1e-3)
+
+
+LSTM = """
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self, classes):
+        super().__init__()
+        self.rows, self.head = nn.LSTM(8, 6, 2, batch_first=True, dropout=0.5), nn.Linear(6, classes)
+
+    def forward(self, x):
+        return self.head(self.rows(x[:, 0])[0][:, -1])
+"""
+
+
+def test_an_lstm_gives_gradients_in_evaluation_mode(here):
+    (here / "recurrent_net.py").write_text(LSTM)
+    settings = {"model": "recurrent_net:Net", "strategy": "ann", "width": 1, "records": 60}
+    bench = bench_of(CPU, **settings)
+    plain = bench.network().eval()
+    torch.save(plain.stored.state_dict(), "w.pt")
+    expected = gradient_norm.ask(plain, bench.inputs, SOME[:2])
+    with emulated():
+        bench = bench_of(CUDA, **settings)
+        network = bench.network(here / "w.pt")
+        found = gradient_norm.ask(network, bench.inputs, SOME[:2])
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-6)
+    assert (network.stored.rows.training, network.stored.rows.dropout) == (False, 0.5)

@@ -3,7 +3,10 @@
 import logging
 import os
 import shutil
+import tempfile
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 import torch
 
@@ -11,6 +14,18 @@ from spikeleak.networks.gpu.firing import fire
 from spikeleak.networks.kernels.equation import Dynamics
 
 log = logging.getLogger(__name__)
+
+
+def _cache_on_this_node() -> None:
+    """Triton's own choice is the home folder. Where nodes share that, jobs read each other's half-written kernels."""
+    if "TRITON_CACHE_DIR" in os.environ or not hasattr(os, "getuid"):
+        return
+    folder = Path(tempfile.gettempdir(), f"spikeleak-triton-{os.getuid()}")
+    with suppress(FileExistsError):
+        folder.mkdir(0o700)
+    found = folder.lstat()
+    private = found.st_uid == os.getuid() and not found.st_mode & 0o077  # it holds code that this job will run
+    os.environ["TRITON_CACHE_DIR"] = str(folder) if private else tempfile.mkdtemp(prefix="spikeleak-triton-")
 
 
 def _obstacle(device: torch.device) -> str | None:
@@ -37,6 +52,7 @@ def _avoid_triton() -> None:
 @cache
 def start_triton(device: torch.device) -> bool:
     """Whether Triton works. If not, warn once and switch everything to torch's own operations."""
+    _cache_on_this_node()
     obstacle = _obstacle(device)
     if obstacle:
         _avoid_triton()

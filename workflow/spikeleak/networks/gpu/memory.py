@@ -17,6 +17,11 @@ def share(device: torch.device) -> int:
     return torch.cuda.mem_get_info(device)[1] // _jobs_per_gpu
 
 
+def for_records(device: torch.device) -> int:
+    """Bytes in which a job may keep its records. Jobs that start together all find the card empty."""
+    return min(torch.cuda.mem_get_info(device)[0], share(device)) // 4
+
+
 def records_at_once(device: torch.device, values: float, gradients: bool) -> int:
     """For a network whose largest layer gives this many float32 values a record.
 

@@ -17,17 +17,23 @@ log = logging.getLogger(__name__)
 
 def set_arithmetic(tf32: bool = False, tuned: bool = False) -> None:
     """`tuned` lets cuDNN time its algorithms for each new shape, which pays only where shapes repeat."""
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
-    torch.backends.cudnn.benchmark = tuned
+    backends: Any = torch.backends
+    backends.cudnn.allow_tf32 = backends.cuda.matmul.allow_tf32 = tf32
+    backends.cudnn.benchmark = tuned
+    if not hasattr(backends, "fp32_precision"):  # before torch 2.9
+        return
+    # These newer switches outrank the others, and some make a CPU round too.
+    backends.fp32_precision = backends.cudnn.fp32_precision = "none"
+    for operation in (backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul):
+        operation.fp32_precision = "tf32" if tf32 else "ieee"
+    for operation in (backends.mkldnn.conv, backends.mkldnn.rnn, backends.mkldnn.matmul):
+        operation.fp32_precision = "ieee"
 
 
 @contextmanager
 def arithmetic(device: torch.device, tf32: bool = False, tuned: bool = False) -> Iterator[None]:
     """By default true float32, whatever torch or the user's code has chosen. It leaves true float32 behind."""
-    if device.type != "cuda":
-        yield
-        return
-    set_arithmetic(tf32, tuned)
+    set_arithmetic(tf32 and device.type == "cuda", tuned)
     try:
         yield
     finally:

@@ -115,7 +115,7 @@ def backward(
     for done in range(steps):
         step = tl.cast(steps - 1 - done, tl.int64)
         place = step * size + neuron
-        earlier = tl.load(charged + place - size, exists & (step > 0), 0.0)
+        earlier = tl.load(charged + place - size, exists & (place >= size), 0.0)
         v = tl.where(step > 0, _after_reset(earlier, threshold, reset, subtract), first)
         if subtract == 0:
             to_v = tl.where(h >= threshold, 0.0, to_v)  # a reset forgets the potential

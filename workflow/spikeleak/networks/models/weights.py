@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from spikeleak.errors import InputError
+from spikeleak.networks.gpu.recurrent import allow_gradients_in_evaluation
 from spikeleak.networks.models.libraries import by_prefix, constants, state_keys
 from spikeleak.networks.models.network import Network
 
@@ -185,4 +186,5 @@ def restore(network: Network, path: Path) -> Network:
     _require_followed(network, kept, path)
     _unshare(network)
     network.stored.load_state_dict(wanted | kept)
+    allow_gradients_in_evaluation(network)
     return network.eval()

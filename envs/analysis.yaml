@@ -20,6 +20,6 @@ dependencies:
   - scikit-learn>=1.6
   - scipy>=1.13
   - pip:
-      - faery>=0.7,<0.8
+      - "faery>=0.7,<0.8; python_version < '3.15' and platform_machine in 'x86_64 AMD64 aarch64 arm64' and (sys_platform != 'darwin' or ('Version 24.' in platform_version and python_version < '3.14') or 'Version 25.' in platform_version or 'Version 26.' in platform_version or 'Version 27.' in platform_version)"
       - pyarrow>=16
       - safetensors>=0.4

@@ -1,7 +1,9 @@
 """Events in each camera's format, written from the formats' specifications. x is from the left and y from the top."""
 
-import faery
 import numpy as np
+import pytest
+
+faery = pytest.importorskip("faery")
 
 
 def dvs128(t, x, y, p):

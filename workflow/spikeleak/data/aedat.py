@@ -58,8 +58,9 @@ def _aedat2(content: bytes, size: tuple[int, ...], path: Path) -> Columns:
     return Columns(t, size[1] - 1 - x, size[0] - 1 - y, p)  # a DAVIS also counts from the bottom right
 
 
-def _aedat3(body: memoryview, path: Path) -> Columns:
-    packets, cameras, at = [np.empty((0, 2), np.int64)], set(), 0
+def _polarity_packets(body: memoryview, path: Path) -> list[tuple[int, int, int]]:
+    """Each packet's start in bytes, its number of events, and how often its clock has overflowed."""
+    packets, cameras, at = [], set(), 0
     while at < len(body):
         if at + 28 > len(body):
             raise truncated(path)
@@ -70,13 +71,26 @@ def _aedat3(body: memoryview, path: Path) -> Columns:
         if at > len(body) or number > capacity:
             raise truncated(path)
         if kind == _POLARITY_EVENTS:
-            packets.append(np.frombuffer(body, "<u4", 2 * number, start).reshape(-1, 2) + np.array([0, overflow << 31]))
+            packets.append((start, number, overflow))
             cameras.add(camera)
     if len(cameras) > 1:
         raise InputError(f"{path}: holds the events of {len(cameras)} cameras. Save each in a file of its own.")
-    address, t = np.concatenate(packets).T
-    valid = (address & 1) == 1  # noise filters clear this bit, and leave the event in place
-    return Columns(t, address >> 17 & 0x7FFF, address >> 2 & 0x7FFF, address >> 1 & 1).where(valid)
+    return packets
+
+
+def _aedat3(body: memoryview, path: Path) -> Columns:
+    """Packets are decoded straight into narrow columns, since several long recordings are read at once."""
+    packets, filled = _polarity_packets(body, path), 0
+    most = sum(number for _, number, _ in packets)
+    columns = Columns(*(np.empty(most, kind) for kind in (np.int64, np.int16, np.int16, np.uint8)))
+    for start, number, overflow in packets:
+        words = np.frombuffer(body, "<u4", 2 * number, start).reshape(-1, 2)
+        address, t = words[(words[:, 0] & 1) == 1].T  # noise filters clear this bit, and leave the event in place
+        decoded = t + np.int64(overflow << 31), address >> 17, address >> 2 & 0x7FFF, address >> 1 & 1
+        for column, values in zip(columns, decoded, strict=True):
+            column[filled : filled + len(t)] = values
+        filled += len(t)
+    return Columns(*(column[:filled] for column in columns))
 
 
 def read_aedat(path: Path, size: tuple[int, ...]) -> Columns:

@@ -18,7 +18,13 @@ _TEXT_HEADER = re.compile(rb"(%[\t\r -~]*\n)*?% end\r?\n|(% [^\0-\x08\n]*\n)*")
 
 @contextmanager
 def _decoding(path: Path, what: str) -> Iterator[Any]:
-    import faery  # only these formats need it
+    try:
+        import faery  # only these formats need it, and it is installed only where it has a wheel
+    except ImportError:
+        raise InputError(
+            f"{path}: is {what}, which needs the package faery. Install Rust (https://rustup.rs) and then "
+            "`pip install 'faery>=0.7,<0.8'`, or save the recordings as .npz of t, x, y, p."
+        ) from None
 
     try:
         yield faery

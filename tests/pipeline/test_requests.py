@@ -31,6 +31,9 @@ def submitted(choose, defaults):
     [
         ([], "--gpus=1", ""),
         (["gpu_model=a100", "gpu_manufacturer=nvidia"], "--gpus=a100:1", ""),
+        (["gpu_model=v100-32"], "--gpus=v100-32:1", ""),
+        (["gpu_model='v100-32'", "gres=scratch:10G"], "--gres=scratch:10G --gpus=v100-32:1", "--gres=scratch:10G"),
+        (["gres=gpu:a100-sxm4:1"], "--gpus=a100-sxm4:1", ""),
         (["gpu=1"], "--gpus=1", ""),
         (["gres=gpu:a100:1"], "--gres=gpu:a100:1", ""),
         (["gres=scratch:10G"], "--gres=scratch:10G --gpus=1", "--gres=scratch:10G"),
@@ -46,7 +49,7 @@ def test_gpu_jobs_have_their_own_partition_and_constraint():
     defaults = ["slurm_partition=short", "gpu_partition=gpu-long", "gpu_constraint='a100|h100'"]
     on_gpu = submitted(placement.with_gpu, defaults)[0]
     assert (on_gpu["slurm_partition"], on_gpu["constraint"]) == ("gpu-long", "a100|h100")
-    assert submitted(placement.without_gpu, defaults)[0] == {"slurm_partition": "short"}
+    assert submitted(placement.without_gpu, defaults)[0] == {"slurm_partition": "short", "mpi": 0}
 
 
 def test_retries_double_up_to_the_maximum():

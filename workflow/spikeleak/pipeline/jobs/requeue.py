@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spikeleak import milestones
+from spikeleak.pipeline.jobs.lost_jobs import SAVED_CONF
 from spikeleak.pipeline.logs import FAILED
 
 log = logging.getLogger("spikeleak")
@@ -114,6 +115,8 @@ def requeued_when_due(log_file: Path) -> Iterator[None]:
     if job is None:
         yield
         return
+    if conf := os.environ.get(SAVED_CONF):
+        os.environ.setdefault("SLURM_CONF", conf)
     current = Slice(job, log_file.with_suffix(".milestones"))
     milestones.listeners.append(current.note)
     usual = signal.signal(signal.SIGTERM, current.terminated)

@@ -20,7 +20,7 @@ from spikeleak.errors import InputError
 Table = dict[str, np.ndarray]  # one array [N] for each feature
 FOLDS = 3
 # The search starts from these, and takes a classifier on all features only if that is clearly better.
-BASELINES = {"loss alone": ("loss",), "calibrated loss": ("loss", "loss_over_in", "loss_over_out")}
+BASELINES = {"loss": "loss", "half-calibrated loss": "loss_half_calibrated", "calibrated loss": "loss_calibrated"}
 CLEAR_LEAD = 2.0  # standard errors
 
 
@@ -69,8 +69,10 @@ def published_table(features: Table) -> Table:
 def described_table(features: Table, losses: np.ndarray, inside: np.ndarray) -> Table:
     """Ranks, which models share, and the loss against the references' `losses` [references, N]."""
     table, theirs = {name: _normal_scores(values) for name, values in features.items()}, _normal_scores(losses)
-    sides = {"loss_over_in": inside, "loss_over_out": ~inside}
-    return table | {name: table["loss"] - _mean_where(theirs, chosen) for name, chosen in sides.items()}
+    of_in, of_out = _mean_where(theirs, inside), _mean_where(theirs, ~inside)
+    usual = (of_in + of_out) / 2
+    less = {"over_in": of_in, "over_out": of_out, "calibrated": usual, "half_calibrated": usual / 2}
+    return table | {f"loss_{name}": table["loss"] - each for name, each in less.items()}
 
 
 def require_standardised(features: Table) -> Table:
@@ -85,13 +87,19 @@ def matrix(tables: list[Table]) -> np.ndarray:
     return np.stack([np.stack([table[name] for name in sorted(table)], 1) for table in tables])
 
 
+class _LowIsMember(LogisticRegression):
+    """On one loss. Where there is little to find, a free fit could get the sign wrong."""
+
+    def fit(self, x: np.ndarray, member: np.ndarray) -> "_LowIsMember":
+        self.coef_: np.ndarray = -np.abs(super().fit(x, member).coef_)
+        return self
+
+
 def _candidates(seed: int, names: Sequence[str]) -> dict[str, Any]:
     baselines = {
-        name: make_pipeline(
-            make_column_transformer(("passthrough", list(map(names.index, used)))), LogisticRegression()
-        )
-        for name, used in BASELINES.items()
-        if set(used) <= set(names)
+        name: make_pipeline(make_column_transformer(("passthrough", [names.index(feature)])), _LowIsMember())
+        for name, feature in BASELINES.items()
+        if feature in names
     }
     boosting = {"learning_rate": 0.06, "min_samples_leaf": 30, "early_stopping": False, "random_state": seed}
     return baselines | {

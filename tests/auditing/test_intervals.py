@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import t
 
-from spikeleak.auditing.membership import halves
+from spikeleak.auditing.membership import in_pairs
 from spikeleak.auditing.statistics.intervals import Z
 from spikeleak.auditing.statistics.metrics import Scored
 
@@ -16,7 +16,7 @@ def covers_chance(scored):
 
 def fitted_on_the_other_pairs(seed, models, linked):
     """A linear classifier on noise."""
-    member, x = halves(300, models, seed), np.random.default_rng(seed).standard_normal((models, 300, 20))
+    member, x = in_pairs(300, models, seed), np.random.default_rng(seed).standard_normal((models, 300, 20))
     gaps = (x * np.where(member, 1, -1)[..., None]).sum(1)
     weights = np.stack([gaps[np.arange(models) // 2 != model // 2].sum(0) for model in range(models)])
     scores = np.einsum("mnf,mf->mn", x, weights)

@@ -1,18 +1,19 @@
 """One audit, from answers to metrics. `spikeleak.audit` and the `attack` rule both run this."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from spikeleak.auditing.attacks.catalogue import Chosen
-from spikeleak.auditing.checks import blind, confounds, duplicates, learning, likeness, member_list
+from spikeleak.auditing.checks import blind, confounds, copies, duplicates, learning, likeness, member_list
 from spikeleak.auditing.evidence import Evidence
 from spikeleak.auditing.protocol import Trial, run_attack
-from spikeleak.auditing.results import Assessment, AttackResult, Check, RoundResult, Summary
+from spikeleak.auditing.results import Assessment, AttackResult, RoundResult, Summary
 from spikeleak.auditing.statistics.epsilon import audit
 from spikeleak.auditing.statistics.metrics import Scored
+from spikeleak.auditing.statistics.top_ranks import top_ranks
 from spikeleak.auditing.subjects import accuracies
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,7 @@ def _utility(evidence: Evidence, trial: Trial) -> Summary:
         generalization_gap=train.mean() - test.mean(),
         train_records=trial.member.sum(1).mean(),
         records_used=len(evidence.labels),
+        decoding=evidence.decoding,
         reference_train_accuracy=correct[turn.references][turn.member].mean() if trial.own else None,
         **accuracies(correct[trial.targets], trial),
     )
@@ -59,6 +61,9 @@ def _attack(chosen: Chosen, evidence: Evidence, trial: Trial, delta: float, keep
         return None
     scored, rounds = run_attack(chosen, evidence, trial)
     rows = {subset: each.row() for subset, each in scored.items()}
+    for subset, each in scored.items() if chosen.attack.access != "none" else ():
+        guesses = top_ranks(each.scores, each.member, each.subjects)
+        rows[subset] |= {f"top_ranks_{name}": value for name, value in guesses._asdict().items()}
     if "canaries" in rows:
         rows["canaries"]["epsilon_lower_bound"] = epsilon_bound(scored["canaries"], rounds, delta)
     for subset, each in scored.items():
@@ -78,21 +83,28 @@ class Premises:
     """What the checks know, beyond the models' answers."""
 
     inputs: np.ndarray | None = None  # [N, F], from `checks.features`
+    overlaps: np.ndarray | None = None  # [pairs, 2], from `checks.overlaps`
     subjects: np.ndarray | None = None  # [N]
     random_split: bool = True  # members were drawn at random here
     classes: list[str] | None = None
 
 
-def _checks(evidence: Evidence, trial: Trial, premises: Premises, summary: Summary) -> Iterator[Check]:
-    yield learning.check(summary, trial)
+def _checked(
+    evidence: Evidence, trial: Trial, attacks: list[Chosen], premises: Premises, summary: Summary
+) -> Assessment:
+    checks, control = [learning.check(summary, trial), copies.check(evidence, trial)], None
     if premises.inputs is not None:
-        yield duplicates.check(premises.inputs)
+        checks.append(duplicates.check(premises.inputs, premises.overlaps, trial))
     if trial.own:
         if trial.parts:  # only on the records that references train on are their members like the target's
             evidence, trial = trial.parts[0].evidence(evidence), trial.parts[0].by_record or trial
-        yield learning.class_order(evidence, trial, premises.classes)
-        yield likeness.check(evidence, trial)
-        yield member_list.check(evidence, trial)
+        control = member_list.strongest_control(evidence, trial, attacks)
+        checks.append(learning.class_order(evidence, trial, premises.classes))
+        checks += [likeness.check(evidence, trial), member_list.check(control, trial.size_ratio)]
+    elif len(trial.targets) == 1:
+        control = member_list.strongest_control(evidence, trial, attacks)
+    leaking = control and (control.references_leak if trial.own else control.leak_together)
+    return Assessment(summary=summary, checks=checks, references_auc=control.theirs if control and leaking else None)
 
 
 def assess(
@@ -108,5 +120,7 @@ def assess(
         found[blind.NAME] = control if asked else None
     summary, tested = _utility(evidence, trial), control.rows["all"] if control and not premises.random_split else None
     others = confounds.found(evidence, trial) if trial.own else {}
-    checks = [blind.check(tested, premises.inputs is not None, others), *_checks(evidence, trial, premises, summary)]
-    return Assessment(summary=summary, checks=checks, attacks={name: each for name, each in found.items() if each})
+    assessment = _checked(evidence, trial, attacks, premises, summary)
+    assessment.checks.insert(0, blind.check(tested, premises.inputs is not None, others))
+    assessment.attacks = {name: each for name, each in found.items() if each}
+    return assessment

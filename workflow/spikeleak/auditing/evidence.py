@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from spikeleak.auditing.attacks.catalogue import OUTPUTS, Query
+from spikeleak.auditing.attacks.catalogue import OUTPUTS, TIMING, Query
+from spikeleak.auditing.decoding import LOWEST, MEAN, OVER_TIME, best_reading, hits
 from spikeleak.auditing.scale import Scales
 from spikeleak.auditing.sides import Side, summarise
 from spikeleak.auditing.signals import Signals
@@ -30,6 +31,7 @@ class Evidence:
     challenge: np.ndarray | None = None  # positions with white-box features
     gram: np.ndarray | None = None  # [M, M, challenge, layers]
     people: np.ndarray | None = None  # [N] numbers, where whole people are members
+    decoding: str = MEAN  # of the `outputs` that `read` gives
     attack: str = ""  # the one that is running
     query: Query = OUTPUTS  # and what it asked
     kept: dict[Hashable, Any] = field(default_factory=dict)
@@ -52,6 +54,29 @@ class Evidence:
             return replace(self, labels=self.labels[positions], read=read, challenge=challenge, people=people, kept={})
 
         return self.keep(("of_records", positions.tobytes()), make)
+
+    def decoded(self, targets: np.ndarray, own_loss: bool = False) -> "Evidence":
+        """With outputs as the targets themselves decode them. `own_loss` says that stored losses are the true ones."""
+
+        def readings(query: Query, model: int) -> dict[str, np.ndarray]:
+            answers = self.read(query, model)
+            timed = self.read(TIMING.repeated(query.repeats), model) if query.name == OUTPUTS.name else answers
+            found = {MEAN: answers["outputs"], LOWEST: -(self.counts or 1.0) * answers["outputs"]}
+            return found | {name: timed[name] for name in OVER_TIME if name in timed}
+
+        right = [{name: hits(each, self.labels) for name, each in readings(OUTPUTS, m).items()} for m in targets]
+        decoding = best_reading({name: np.mean([each[name] for each in right], 0) for name in right[0]}, self.labels)
+
+        def read(query: Query, model: int) -> dict[str, np.ndarray]:
+            answers = self.read(query, model)
+            if not query.gives_outputs:
+                return answers
+            kept = {name: array for name, array in answers.items() if own_loss or name != "loss"}
+            return kept | {"outputs": readings(query, model).get(decoding, answers["outputs"])}
+
+        if decoding == MEAN:
+            return self
+        return replace(self, read=read, counts=0, loss="cross_entropy", decoding=decoding, kept={})
 
     def repeated(self, times: int) -> "Evidence":
         """For an attacker who asks every query this many times, and averages the answers."""
@@ -113,6 +138,12 @@ def _has_both_sides(member: np.ndarray) -> np.ndarray:
     return np.minimum(member.sum(1), (~member).sum(1)) >= 2
 
 
+def _are_partners(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two memberships of one size overlap as little as they can, so that each says much about the other."""
+    alike = abs(int(first.sum()) - int(second.sum())) <= 1
+    return bool((first != second).all() or (alike and ((first | second).all() or not (first & second).any())))
+
+
 @dataclass(frozen=True)
 class Round:
     """Some targets, and the references whose membership the attacker knows.
@@ -145,7 +176,7 @@ class Round:
         groups = np.arange(len(self.references))
         for number in range(1, len(groups)):
             is_free = groups[number - 1] == number - 1
-            if is_free and (self.member[number] != self.member[number - 1]).all():
+            if is_free and _are_partners(self.member[number], self.member[number - 1]):
                 groups[number] = number - 1
         return np.unique(groups, return_inverse=True)[1]
 

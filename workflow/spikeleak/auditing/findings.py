@@ -1,8 +1,8 @@
 """What follows from an audit's attacks together: the best of them, picked without the target's labels."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Container
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,10 @@ class Findings:
     @property
     def attacks(self) -> dict[str, AttackResult]:
         return self.assessment.attacks
+
+    def only(self, attacks: Container[str]) -> "Findings":
+        kept = {name: each for name, each in self.attacks.items() if name in attacks}
+        return replace(self, assessment=self.assessment.model_copy(update={"attacks": kept}))
 
     def access(self, attack: str) -> str:
         return self.attacks[attack].access or attack_named(attack).access

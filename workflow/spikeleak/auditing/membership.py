@@ -84,10 +84,20 @@ def _choose_records(s: Split, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarr
     return rows, np.where(canary, wrong, labels), canary
 
 
-def halves(records: int, models: int, seed: int) -> np.ndarray:
-    """[models, records] in complementary pairs. Each pair has a generator of its own, so that a pool can grow."""
-    firsts = [generator(seed, "pair", pair).permutation(records) < records // 2 for pair in range(models // 2)]
-    return np.stack([side for first in firsts for side in (first, ~first)])
+def share_of(records: int, fraction: float) -> int:
+    """How many a model trains on. At least one is left on each side."""
+    return int(np.clip(round(fraction * records), 1, records - 1))
+
+
+def in_pairs(records: int, models: int, seed: int, fraction: float = 0.5) -> np.ndarray:
+    """[models, records] in pairs that overlap as little as they can, so that halves are complementary.
+
+    Each pair has a generator of its own, so that a pool can grow, and so that no pair says anything of another.
+    """
+    size = share_of(records, fraction)
+    first, second = (records // 2, records // 2) if fraction == 0.5 else (size, records - size)
+    orders = [generator(seed, "pair", pair).permutation(records) for pair in range(models // 2)]
+    return np.stack([side for order in orders for side in (order < first, order >= second)])
 
 
 def _check_people(s: Split, count: int) -> None:
@@ -95,7 +105,13 @@ def _check_people(s: Split, count: int) -> None:
     have = f"{s.dataset} has {count} {'person' if count == 1 else 'people'}{chosen}"
     if count < MIN_PEOPLE:
         raise InputError(f"unit: {have}, and splitting people takes at least {MIN_PEOPLE}. Write `unit: record`.")
-    distinct = math.comb(min(count, 64), min(count, 64) // 2) * (1 + count % 2)  # halves, for a model to train on
+    taken, few = share_of(count, s.train_fraction), min(count, 64)
+    if min(taken, count - taken) < 2:
+        raise InputError(
+            f"train_fraction: {have}, so {s.train_fraction:g} leaves fewer than 2 on one side. Bring it nearer to 0.5."
+        )
+    halves = math.comb(few, few // 2) * (1 + count % 2)
+    distinct = halves if s.train_fraction == 0.5 else math.comb(count, min(taken, count - taken, 32))
     if s.pool_size > distinct:
         raise InputError(
             f"pool_size: {have}, too few for {s.pool_size} models that differ in their people. "
@@ -108,7 +124,7 @@ def _split_people(s: Split, subjects: np.ndarray, labels: np.ndarray) -> tuple[n
     people = People.of(subjects)
     _check_people(s, len(people))
     trainable = people.places(generator(s.seed, "trainable").random(len(labels)), labels) % 2 == 0  # alike in classes
-    return halves(len(people), s.pool_size, s.seed)[:, people.of_record], trainable
+    return in_pairs(len(people), s.pool_size, s.seed, s.train_fraction)[:, people.of_record], trainable
 
 
 def draw(s: Split, table: pd.DataFrame, like: Membership | None = None) -> Membership:
@@ -122,7 +138,12 @@ def draw(s: Split, table: pd.DataFrame, like: Membership | None = None) -> Membe
         trainable = like.evaluated[0, ordinary] if like else trainable
         member[:, ordinary], held_out[:, ordinary], evaluated[:, ordinary] = taken & trainable, ~taken, trainable
     elif s.pooled:
-        member[:, ordinary] = halves(len(ordinary), s.pool_size, s.seed)
+        member[:, ordinary] = in_pairs(len(ordinary), s.pool_size, s.seed, s.train_fraction)
+        if (fewest := min(member[0].sum(), len(ordinary) - member[0].sum())) < 2:
+            raise InputError(
+                f"train_fraction: {s.train_fraction:g} of {len(ordinary)} records leaves {fewest} on one side, and an "
+                "attack needs 2. Bring it nearer to 0.5, or use more records."
+            )
         held_out[:], evaluated[:] = ~member & ~canary, True
     else:
         for side, (train, test) in enumerate(_four_splits(s, labels, table["part"].to_numpy()[rows], ordinary)):

@@ -40,6 +40,19 @@ class Trial:
     def targets(self) -> np.ndarray:
         return np.concatenate([turn.targets for turn in self.rounds])
 
+    @property
+    def everyone(self) -> np.ndarray:
+        """The membership [models, N] of references and targets alike."""
+        member = np.zeros((len(self.subsets["all"]) + self.own, len(self.canary)), bool)
+        member[self.rounds[0].references], member[self.targets] = self.rounds[0].member, self.member
+        return member
+
+    @property
+    def size_ratio(self) -> float:
+        """How many times as many records the first target trained on as its references did."""
+        turn = self.rounds[0]
+        return float(self.member[0].sum() / turn.member[: turn.gradable].sum(1).mean())
+
     def ids(self, records: np.ndarray) -> dict[str, np.ndarray]:
         """From the records' ids [N]: those of each subset's records, or the names of its people."""
         ids = {name: records[columns] for name, columns in self.columns.items()}
@@ -145,7 +158,7 @@ def attack_round(chosen: Chosen, evidence: Evidence, turn: Round) -> Outcome:
 
 
 def attack_own(chosen: Chosen, evidence: Evidence, trial: Trial) -> Outcome:
-    """The one round of a user's model. It is kept, because the checks ask for some attacks again."""
+    """The one round of a single target. It is kept, because the checks ask for some attacks again."""
     turn = trial.rounds[0]
     known = hash((turn.references.tobytes(), turn.member.tobytes()))
     key = (chosen.name, chosen.attack.score, repr(chosen.options), chosen.query, known)
@@ -181,7 +194,7 @@ def _run_parts(chosen: Chosen, evidence: Evidence, parts: list[Part]) -> Iterato
 
 def run_attack(chosen: Chosen, evidence: Evidence, trial: Trial) -> Graded:
     """Scores for each subset, and what each round tuned."""
-    if trial.own and not trial.parts:
+    if len(trial.targets) == 1 and not trial.parts:
         return _grade(chosen, [attack_own(chosen, evidence, trial)], trial)
     if not trial.parts or chosen.attack.access == "none":  # the control is measured on records
         return _grade(chosen, (attack_round(chosen, evidence, turn) for turn in trial.rounds), trial)

@@ -52,6 +52,7 @@ class Summary(BaseModel):
     for_release: bool | None = None
     no_epsilon_because: str | None = None  # why DP-SGD ran, and still no epsilon is claimed
     new_people_accuracy: float | None = None
+    decoding: str | None = None  # how outputs were read as a class
     known_people_accuracy: float | None = None  # on other records of the people who were trained on
 
 
@@ -66,3 +67,4 @@ class Assessment(BaseModel):
     summary: Summary
     checks: list[Check] = []
     attacks: dict[str, AttackResult] = {}
+    references_auc: float | None = None  # where they show that a single target's recipe leaks

@@ -14,13 +14,6 @@ from spikeleak.seeds import generator
 TRAINED, UNSEEN = "subjects", "subjects_unseen"
 
 
-def _member_of_all(trial: Trial) -> np.ndarray:
-    """[models, N], for references and targets alike."""
-    member = np.zeros((len(trial.subsets["all"]) + trial.own, len(trial.canary)), bool)
-    member[trial.rounds[0].references], member[trial.targets] = trial.rounds[0].member, trial.member
-    return member
-
-
 def _as_few_for_others(held: np.ndarray, ordinary: np.ndarray, people: People, inside: np.ndarray) -> np.ndarray:
     """Hold as small a share [n] of other people's records as of members'. A mean of fewer scores lies elsewhere."""
     sizes, counts = people.sums(np.stack([ordinary, held]))
@@ -49,7 +42,7 @@ def _part(trial: Trial, name: str, chosen: np.ndarray, trained: np.ndarray) -> P
     """
     assert trial.subjects is not None
     positions = np.flatnonzero(chosen)
-    member, trained, canary = _member_of_all(trial)[:, positions], trained[:, positions], trial.canary[positions]
+    member, trained, canary = trial.everyone[:, positions], trained[:, positions], trial.canary[positions]
     people, ordinary = People.of(trial.subjects[positions]), np.broadcast_to(~canary, member.shape)
     inside = people.sums(trained) > 0
     held = ordinary & (member | ~trained if name == TRAINED else ~member)
@@ -81,7 +74,7 @@ def _part(trial: Trial, name: str, chosen: np.ndarray, trained: np.ndarray) -> P
 def with_people(trial: Trial) -> Trial:
     """A pool's trial with the subsets that count people. Records that no reference trained on serve UNSEEN alone."""
     assert trial.subjects is not None
-    member, people = _member_of_all(trial), People.of(trial.subjects)
+    member, people = trial.everyone, People.of(trial.subjects)
     trained = (people.sums(member & ~trial.canary) > 0)[:, people.of_record]
     references = slice(-1 if trial.own else None)
     unseen = (trained[references].sum(0) > 0) & (member[references].sum(0) == 0)
@@ -101,7 +94,7 @@ def splits_people(trial: Trial) -> bool:
     """Whether every model left out whole people by design, and not a few by the luck of a split of records."""
     if trial.subjects is None:
         return False
-    member, people = _member_of_all(trial), People.of(trial.subjects)
+    member, people = trial.everyone, People.of(trial.subjects)
     member = member[member.any(1)]
     counts, sizes = people.sums(member), np.bincount(people.of_record)
     offered = people.sums(member[:-1].max(0, keepdims=True))  # to the references

@@ -6,29 +6,33 @@ from typing import Any
 
 import numpy as np
 
+from spikeleak.auditing.attacks.catalogue import attack_named
 from spikeleak.auditing.findings import Findings
 from spikeleak.auditing.results import Check
 from spikeleak.auditing.statistics.metrics import FPRS
 
 LEAKS, NONE_FOUND, UNRELIABLE = "leaks", "none_found", "unreliable"
+TOP_RANKS = "top_ranks_p"
+
+Row = dict[str, Any]  # an attack's name, access, subset and metrics
+
 _CHANCE = {"auc": 0.5} | {f"tpr_at_{fpr}": fpr for fpr in FPRS}
-# Any figure but the picked attack's AUC is one of many, so its interval is stretched to about 1 in 10,000.
-_STRETCH = 1.9
+# Any figure but the picked attack's AUC is one of many, so its interval is stretched: to about 1 in 600 for the AUCs,
+# which rise and fall together, and to about 1 in 10,000 for the rest.
+_STRETCH, _AUC_STRETCH = 1.9, 1.5
+# P-values of the top ranks, corrected for all that was tried. The tests overlap, so luck reaches them far less often.
+_EXPOSED, _SUSPECT = 0.02, 0.2
 _LARGE_LEAK = 0.75  # AUC
-_NO_ATTACK = Check(
-    name="attacks", passed=False, message="None of the attacks could be run on these models. Add `loss`."
-)
 
 
 @dataclass(frozen=True)
 class Verdict:
     word: str
     checks: list[Check]
-    row: dict[str, Any] = field(
-        default_factory=dict
-    )  # the attack that it rests on: its name, access, subset and metrics
-    metric: str = "auc"  # that shows the leak; `epsilon_lower_bound` where only the canaries do
+    row: Row = field(default_factory=dict)  # of the attack that it rests on
+    metric: str = "auc"  # that shows the leak; it may also be TOP_RANKS or `epsilon_lower_bound`
     confounded: bool = False  # an attack succeeds, but no better than `blind`
+    rows: list[Row] = field(default_factory=list)  # of every attack that it took into account
 
     @property
     def failed(self) -> list[Check]:
@@ -37,82 +41,117 @@ class Verdict:
     @property
     def beyond_luck(self) -> bool:
         """Whether its leak would still count if it were the largest of hundreds."""
-        return any(_far_above_chance(self.row, metric) for metric in _CHANCE)
+        exposed = self.row.get(TOP_RANKS, 1) * len(self.rows) < 1e-4
+        return exposed or any(_above_chance(self.row, metric, _STRETCH) for metric in _CHANCE)
+
+    def at_most(self, metric: str) -> float:
+        """The largest leak that these attacks could have missed. It is 1 where a check failed or data is too little."""
+        limits = [row.get(f"{metric}_high", 1.0) for row in self.rows if row["subset"] == self.row.get("subset")]
+        return 1.0 if self.failed else max(limits, default=1.0)
 
 
-def _far_above_chance(row: dict[str, Any], metric: str) -> bool:
-    return metric in row and row[metric] - _STRETCH * (row[metric] - row[f"{metric}_low"]) > _CHANCE[metric]
+def _above_chance(row: Row, metric: str, stretch: float) -> bool:
+    return metric in row and row[metric] - stretch * (row[metric] - row[f"{metric}_low"]) > _CHANCE[metric]
 
 
-def _signs(findings: Findings) -> Iterator[tuple[dict[str, Any], str]]:
+def _rows(findings: Findings) -> list[Row]:
+    return [
+        {"attack": name, "access": findings.access(name), "subset": subset, **row}
+        for name in findings.attacks
+        if findings.access(name) != "none"
+        for subset, row in findings.rows(name).items()
+    ]
+
+
+def _most_exposed(rows: list[Row]) -> tuple[Row, float]:
+    """The row whose top ranks are least likely by luck, and that chance, corrected for the number of rows."""
+    row = min(rows, key=lambda row: row.get(TOP_RANKS, 1), default={})
+    return row, min(1.0, row.get(TOP_RANKS, 1) * max(1, len(rows)))
+
+
+def _signs(findings: Findings, rows: list[Row]) -> Iterator[tuple[Row, str]]:
     """Each row and metric that shows a leak, the picked attack's first."""
     picked = findings.strongest
     if picked and picked["auc_low"] > 0.5:
         yield picked, "auc"
     if findings.epsilon.get("epsilon_lower_bound", 0) > 0:
         yield findings.best_on("canaries") | findings.epsilon, "epsilon_lower_bound"
-    rows: list[dict[str, Any]] = [
-        {"attack": name, "access": findings.access(name), "subset": subset, **row}
-        for name in findings.attacks
-        if findings.access(name) != "none"
-        for subset, row in findings.rows(name).items()
-    ]
-    yield from ((row, metric) for metric in _CHANCE for row in rows if _far_above_chance(row, metric))
+    yield from ((row, "auc") for row in rows if _above_chance(row, "auc", _AUC_STRETCH))
+    yield from ((row, metric) for metric in _CHANCE for row in rows if _above_chance(row, metric, _STRETCH))
+    row, chance = _most_exposed(rows)
+    if chance < _EXPOSED:
+        yield row, TOP_RANKS
 
 
-def _beats_blind(row: dict[str, Any], metric: str, findings: Findings, blind: Check | None) -> bool:
+def _beats_blind(row: Row, metric: str, findings: Findings, blind: Check | None) -> bool:
     if blind is None or blind.passed or row["subset"] == "canaries":  # a coin decided on each canary
         return True
     subset = row["subset"] if row["subset"] in blind.measured else "all"
     if row["subset"] not in (subset, "challenge"):  # blind was measured on records, so the attack is too
         row = findings.best_on("all")
     control = blind.measured.get(subset, {})
-    if metric not in control or metric not in row:
+    if f"{metric}_high" not in control or metric not in row:
         return False
     reach = np.hypot(row[metric] - row[f"{metric}_low"], control[f"{metric}_high"] - control[metric])
     return bool(row[metric] - control[metric] > reach)
 
 
-def _missed(row: dict[str, Any], checks: list[Check]) -> Iterator[Check]:
-    """Signs that the attacks which found nothing were the wrong ones."""
-    if row["auc"] + _STRETCH * (row["auc_high"] - row["auc"]) < 0.5:
+def _attacks(rows: list[Row], calibrated: Row) -> Check:
+    """Whether the attacks that found nothing were strong enough for that to mean something."""
+    if not calibrated:
         message = (
-            f"{row['attack']} ranks members below the others, with an AUC of {row['auc']:.1%}, so its opposite would "
-            "find them. A higher score must mean member."
+            "No calibrated attack ran, and the others miss most small leaks. Run the audit again with this version."
         )
-        yield Check(name="attacks", passed=False, message=message)
-        return
-    for control in (check.measured["all"] for check in checks if check.name == "member_list" and check.measured):
-        if _far_above_chance(control, "auc"):
+        return Check(name="attacks", passed=False, message=message)
+    for row in rows:
+        if row["auc"] + _STRETCH * (row["auc_high"] - row["auc"]) < 0.5:
             message = (
-                f"The attacks that were asked for find nothing, but that of `member_list` reaches an AUC of "
-                f"{control['auc']:.1%}. Add `loss`, `lira` and `rmia`, or with under 4 references `combined`."
+                f"{row['attack']} ranks members below the others, with an AUC of {row['auc']:.1%}, so its opposite "
+                "would find them. A higher score must mean member."
             )
-            yield Check(name="attacks", passed=False, message=message)
+            return Check(name="attacks", passed=False, message=message)
+    names = ", ".join(dict.fromkeys(row["attack"] for row in rows))
+    return Check(name="attacks", passed=True, message=f"These ran, and found nothing: {names}.")
 
 
-def _sample_size(row: dict[str, Any]) -> Check:
-    """Finding nothing means little where a large leak could not have been told from none."""
+def _top_ranks(rows: list[Row]) -> Check:
+    row, chance = _most_exposed(rows)
+    if chance >= _SUSPECT:
+        return Check(name="top_ranks", passed=True, message="No attack is right about its surest guesses beyond luck.")
+    message = (
+        f"{row['attack']} is right in {row['top_ranks_right']} of its {row['top_ranks_guessed']} surest guesses. That "
+        "is too few for proof, and too many to rule out a few exposed records. Audit again with other references."
+    )
+    return Check(name="top_ranks", passed=False, message=message)
+
+
+def _sample_size(row: Row, leaking: float | None) -> Check:
+    """Finding nothing means little where a large leak, or the references' own, could not have been told from none."""
     message = f"The interval leaves room for an AUC of up to {row['auc_high']:.1%}."
     if row["auc_high"] > _LARGE_LEAK:
         message += " So a large leak may have been missed. Use more records or people, or a larger pool."
-    return Check(name="sample_size", passed=row["auc_high"] <= _LARGE_LEAK, message=message)
+    elif leaking:
+        message += (
+            f" Models that were trained in the same way leak, with an AUC of {leaking:.1%}, so this one probably does "
+            "too. Its members or its non-members are too few to show that. Use more records, or more references."
+        )
+    return Check(name="sample_size", passed=row["auc_high"] <= _LARGE_LEAK and not leaking, message=message)
 
 
 def decide(findings: Findings) -> Verdict:
-    checks = list(findings.assessment.checks)
-    attacked = any(findings.access(name) != "none" for name in findings.attacks)
-    if not attacked and all(check.passed for check in checks):
-        checks.append(_NO_ATTACK)
+    checks, rows = list(findings.assessment.checks), _rows(findings)
     blind = next((check for check in checks if check.name == "blind"), None)
-    signs = list(_signs(findings))
+    signs = list(_signs(findings, rows))
     # Under a failed `blind`, trying sign after sign would sooner or later beat it by luck.
     for row, metric in [*signs[:1], *(sign for sign in signs if sign[0]["subset"] == "canaries")]:
         if _beats_blind(row, metric, findings, blind):
-            return Verdict(LEAKS, checks, row, metric)
+            return Verdict(LEAKS, checks, row, metric, rows=rows)
     if signs:
-        return Verdict(UNRELIABLE, checks, *signs[0], confounded=True)
-    if findings.strongest:
-        checks += [_sample_size(findings.strongest), *_missed(findings.strongest, checks)]
-    sound = all(check.passed for check in checks)
-    return Verdict(NONE_FOUND if sound else UNRELIABLE, checks, findings.strongest)
+        return Verdict(UNRELIABLE, checks, *signs[0], confounded=True, rows=rows)
+    calibrated = {row["attack"] for row in rows if attack_named(row["attack"]).calibrated and TOP_RANKS in row}
+    best = findings.only(calibrated).strongest
+    if rows:
+        sample_size = _sample_size(best or findings.strongest or rows[0], findings.assessment.references_auc)
+        checks += [sample_size, _attacks(rows, best), _top_ranks(rows)]
+    sound = rows and all(check.passed for check in checks)
+    return Verdict(NONE_FOUND if sound else UNRELIABLE, checks, best or findings.strongest, rows=rows)

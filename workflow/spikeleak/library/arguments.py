@@ -35,16 +35,13 @@ def _column(array: np.ndarray) -> np.ndarray:
     return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
 
 
-def labels_of(given: Any, records: int, classes: int) -> np.ndarray:
+def labels_of(given: Any, records: int) -> np.ndarray:
     labels = _column(numbers("labels", given))
     require_shape(
         "labels", labels, (records,), "a class number for each record of `outputs`, whose first axis is records"
     )
-    if (wrong := ~np.isin(labels, np.arange(classes))).any():
-        raise InputError(
-            f"labels: holds {labels[wrong][0]}, and `outputs` has {classes} classes. "
-            f"Number them from 0 to {classes - 1}, in the model's order."
-        )
+    if (wrong := ~((labels >= 0) & (labels < 2**31) & (labels == labels // 1))).any():
+        raise InputError(f"labels: holds {labels[wrong][0]}. Number the classes from 0, in the model's order.")
     return labels.astype(np.int64)
 
 

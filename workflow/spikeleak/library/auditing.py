@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from spikeleak.auditing.assess import Premises, assess
-from spikeleak.auditing.attacks.catalogue import ATTACKS, OUTPUTS, Chosen, ClassifierOptions, choose_attack
+from spikeleak.auditing.attacks.catalogue import ATTACKS, OUTPUTS, Chosen, ClassifierOptions, choose_attack, for_verdict
 from spikeleak.auditing.attacks.own import with_function
 from spikeleak.auditing.checks.features import features_in_chunks
+from spikeleak.auditing.checks.overlaps import overlapping
 from spikeleak.auditing.evidence import Evidence
 from spikeleak.auditing.findings import Findings
 from spikeleak.auditing.membership import Membership
@@ -57,16 +58,16 @@ def _attacks(given: AttackName | Iterable[AttackName] | None, references: int, c
     possible = {
         chosen.name: chosen
         for chosen in map(choose_attack, ATTACKS)
-        if chosen.query == OUTPUTS and chosen.attack.reads == "outputs"
+        if (chosen.query == OUTPUTS or chosen.attack.access == "label") and chosen.attack.reads == "outputs"
     }
     if given is None:
         strategy = "snn" if counts else "ann"
         suited = [
             c for c in possible.values() if strategy in c.attack.strategies and _references_needed(c) <= references
         ]
-        quick = [c for c in suited if c.attack.options is not ClassifierOptions]  # slow, and weaker than the rest
-        has_lira = any(c.name == "lira" for c in quick)
-        return [c for c in quick if c.name != "combined" or not has_lira]  # it serves where references are too few
+        # The classifiers are slow, and weaker than the rest. `combined` knows all that `label_only` would.
+        left_out = {"label_only", "combined" if references < 2 else "shadow_calibrated"}
+        return [c for c in suited if c.attack.options is not ClassifierOptions and c.name not in left_out]
     listed = [given] if isinstance(given, str) or callable(given) else list(given)
     attacks: dict[str, Chosen] = {}
     for each in listed:
@@ -80,6 +81,12 @@ def _attacks(given: AttackName | Iterable[AttackName] | None, references: int, c
     if not attacks:
         raise InputError("attacks: is empty. Name at least one, or pass None for the usual ones.")
     return list(attacks.values())
+
+
+def _overlaps(inputs: np.ndarray) -> np.ndarray:
+    """Time may be either of the first two axes of a record."""
+    views = [inputs.swapaxes(1, axis) for axis in range(1, min(inputs.ndim, 3))]
+    return np.concatenate([np.empty((0, 2), int), *(overlapping(view, np.arange(len(view))) for view in views)])
 
 
 def audit(
@@ -103,12 +110,12 @@ def audit(
     kind: "logits", "probabilities", or "spikes" for counts or rates.
     inputs: [N, ...], the records themselves, for the checks.
     subjects: [N], whose each record is. Where all models leave out whole people, those are audited too.
-    attacks: names, or functions of your own. By default, all that need only outputs, but `outputs` and `top3`;
-        `combined` is among them only with 2 or 3 references, which are too few for the other calibrated attacks.
+    attacks: names, or functions of your own. By default, all that need only outputs, but `outputs` and `top3`.
+        They choose the rows of the tables. The verdict also takes `loss` and the calibrated attacks into account.
     """
-    answers, counts = read_outputs(outputs, references, kind)
-    (records, classes), models = answers[-1].shape, len(answers) - 1
-    labels = arguments.labels_of(labels, records, classes)
+    given = read_outputs(outputs, references, labels, kind)
+    answers, counts, labels = given.answers, given.counts, given.labels
+    records, models = len(labels), len(answers) - 1
     member = arguments.mask("member", member, (records,), "True or False for each record of `outputs`")
     known = arguments.mask("reference_member", reference_member, (models, records), "a row for each of `references`")
     inputs = None if inputs is None else arguments.inputs_of(inputs, records)
@@ -121,30 +128,36 @@ def audit(
         warnings.warn(f"{which}, so they are left out.", stacklevel=2)
     chosen = _attacks(attacks, int(kept.sum()), counts)
 
-    evidence = Evidence(labels, models + 1, counts, lambda _, model: {"outputs": answers[model]})
-    evidence.loss = "mse" if counts else "cross_entropy"
+    asked = [each.name for each in chosen]
+    chosen += [choose_attack(name) for name in for_verdict(int(kept.sum()), outputs_only=True) if name not in asked]
+    evidence = Evidence(
+        labels, models + 1, counts, lambda _, model: answers[model], "mse" if counts else "cross_entropy"
+    )
+    evidence = evidence.decoded(np.array([models]))
     membership = Membership(np.arange(records), labels, np.zeros(records, bool), known, ~known, np.ones_like(known))
     trial, scored = arrange(membership, True, member, subjects=subjects), dict[tuple[str, str], Scored]()
     if splits_people(trial):
         with suppress(InputError):  # too few people on a side; the result says that it did not ask about people
             trial = with_people(trial)
     described = None if inputs is None else features_in_chunks(lambda some: inputs[some], records, inputs[0].size)
-    premises = Premises(described, subjects, random_split=False)
+    premises = Premises(described, None if inputs is None else _overlaps(inputs), subjects, random_split=False)
     assessment = assess(
         evidence, trial, chosen, lambda name, subset, each: scored.update({(name, subset): each}), premises
     )
+    assessment.summary.decoding = ", ".join(filter(None, [evidence.decoding, given.arrangement]))
     findings = Findings(assessment, lambda attack, subset: scored[attack, subset])
 
     ids = np.arange(records).astype(str)
     result = Result(
         "audit",
         "own",
-        findings,
+        findings.only(asked),
         decide(findings),
-        asked=[each.name for each in chosen],
+        asked=asked,
         own=True,
         people=lambda subset: trial.ids(ids)[subset],
         has_subjects=subjects is not None,
         records=lambda: pd.DataFrame({"record": ids, "class": labels.astype(str)}).iloc[trial.columns["all"]],
     )
-    return Found(Run([result], notes=[_NO_INPUTS] if inputs is None else []), scored, trial.ids(ids))
+    shown = {key: each for key, each in scored.items() if key[0] in asked}
+    return Found(Run([result], notes=[_NO_INPUTS] if inputs is None else []), shown, trial.ids(ids))

@@ -37,7 +37,8 @@ class Found:
 
     @cached_property
     def attacks(self) -> pd.DataFrame:
-        return tables.attacks(self._run).infer_objects()
+        table = tables.attacks(self._run)
+        return table[table["attack"].isin(self._run.results[0].asked)].infer_objects()
 
     @cached_property
     def scores(self) -> pd.DataFrame:

@@ -2,13 +2,20 @@
 
 import math
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from spikeleak.auditing.checks.copies import equal_models
+from spikeleak.auditing.decoding import best_reading, decoded, hits, time_statistics
 from spikeleak.errors import InputError, unknown
-from spikeleak.library.arguments import numbers
+from spikeleak.library.arguments import labels_of, numbers
+
+Arrangement = Callable[[np.ndarray], np.ndarray]
 
 KINDS = ("logits", "probabilities", "spikes")
 _FINEST = 2**14  # spikes behind a rate of 1, for rates that are no ratio of small whole numbers
@@ -18,10 +25,13 @@ def _are_probabilities(values: np.ndarray, tolerance: float) -> bool:
     return bool(values.min() >= 0 and np.abs(values.sum(-1, dtype=np.float64) - 1).max() <= tolerance)
 
 
+def _precise(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.result_type(values.dtype, np.float32), copy=False)
+
+
 def _over_time(values: np.ndarray) -> np.ndarray:
     """[N, classes] or [N, T, classes] to [N, classes]."""
-    precise = values.astype(np.result_type(values.dtype, np.float32), copy=False)
-    return precise.mean(1) if values.ndim == 3 else precise
+    return _precise(values).mean(1) if values.ndim == 3 else _precise(values)
 
 
 def _logits(name: str, values: np.ndarray, kind: str) -> np.ndarray:
@@ -66,8 +76,72 @@ def _check(name: str, values: np.ndarray) -> None:
         raise InputError(f"{name}: record {broken.argmax()} holds NaN or infinity ({broken.sum()} records do).")
 
 
-def read_outputs(outputs: Any, references: Any, kind: str) -> tuple[list[np.ndarray], int]:
-    """[N, classes] for each reference and then the target, and the spikes behind a rate of 1, or 0 for logits."""
+def _arrangements(shape: tuple[int, ...], classes: int) -> dict[str, Arrangement]:
+    """The ways in which outputs of this shape could hold the classes. Each gives [N, classes] or [N, T, classes]."""
+    orders: dict[str, Arrangement] = {"": lambda values: values}
+    if len(shape) == 3:
+        orders["time last"] = lambda values: values.swapaxes(1, 2)
+
+    def vote(order: Arrangement, groups: tuple[int, int], values: np.ndarray) -> np.ndarray:
+        values = _precise(order(values))
+        return values.reshape(*values.shape[:-1], *groups).mean(groups.index(-1) - 2)
+
+    found = {}
+    for (name, order), width in zip(orders.items(), shape[:0:-1], strict=True):
+        if width >= classes:
+            found[name] = order
+        if width > classes > 1 and width % classes == 0:
+            for words, groups in (("neighbouring", (classes, -1)), ("alternating", (-1, classes))):
+                voters = f"vote of {width // classes} {words} neurons"
+                found[f"{voters}, {name}".rstrip(", ")] = partial(vote, order, groups)
+    return found or {"": orders[""]}
+
+
+def _hits(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """[N], under the decoding that suits these outputs best."""
+    readings = [_over_time(values), -_over_time(values), *(decoded(values).values() if values.ndim == 3 else ())]
+    return max((hits(each, labels) for each in readings), key=np.sum)
+
+
+def _arrangement(target: np.ndarray, labels: np.ndarray) -> tuple[str, Arrangement]:
+    """The one that classifies best. Outputs may have more classes than the labels, if they mostly name theirs."""
+    classes, shape = int(labels.max()) + 1, list(target.shape)
+    ways = _arrangements(target.shape, classes)
+    right = {name: _hits(way(target), labels) for name, way in ways.items()}
+    name = best_reading(right, labels)
+    means = _over_time(ways[name](target))
+    if means.shape[1] < classes:
+        raise InputError(
+            f"labels: holds {classes - 1}, and `outputs` has {shape[-1]} classes. "
+            f"Number them from 0 to {shape[-1] - 1}, in the model's order."
+        )
+    names_others = (means[:, classes:].max(1, initial=-np.inf) > means[:, :classes].max(1)).mean()
+    other_order = name.endswith("time last") and shape[-1] < classes and right[name].mean() < 1.5 / classes
+    if (min(names_others, 1 - right[name].mean()) > 0.4 and means.shape[1] > classes) or other_order:
+        raise InputError(
+            f"outputs: has shape {shape}, with {shape[-1]} outputs for {classes} classes, and no way to read them fits "
+            f"the labels. Give [N, {classes}] or [N, T, {classes}]: put time before the classes, and add up neurons "
+            "that vote for one class."
+        )
+    return name, ways[name]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    answers: list[dict[str, np.ndarray]]  # of each reference and then the target, as the workflow's queries give them
+    counts: int  # spikes behind a rate of 1, or 0 for logits
+    labels: np.ndarray
+    arrangement: str  # in words; empty where the last axis holds the classes
+
+
+def _timing(values: np.ndarray, labels: np.ndarray, probabilities: bool) -> dict[str, np.ndarray]:
+    if values.ndim == 2 or values.shape[1] == 1:
+        return {}
+    steps = np.log(np.maximum(values, 1e-30, dtype=np.float32)) if probabilities else _precise(values)
+    return decoded(steps) | {"output times": time_statistics(steps, labels)}
+
+
+def read_outputs(outputs: Any, references: Any, labels: Any, kind: str) -> Outputs:
     if kind not in KINDS:
         raise InputError(f"kind: {unknown('kind', kind, KINDS)}")
     target, others = numbers("outputs", outputs), numbers("references", references)
@@ -87,6 +161,18 @@ def read_outputs(outputs: Any, references: Any, kind: str) -> tuple[list[np.ndar
     models = [*((f"references[{number}]", each) for number, each in enumerate(others)), ("outputs", target)]
     for name, values in models:
         _check(name, values)
-    if kind == "spikes":
-        return _rates(models)
-    return [_logits(name, values, kind) for name, values in models], 0
+    labels = labels_of(labels, len(target))
+    words, arrange = _arrangement(target, labels)
+    if words and others.shape[1:] != target.shape:
+        raise InputError(f"references: `outputs` has {words}, so each must have its shape, {list(target.shape)}.")
+    models = [(name, arrange(values)) for name, values in models]
+    means, counts = _rates(models) if kind == "spikes" else ([_logits(*model, kind) for model in models], 0)
+    if equal := equal_models(means):
+        raise InputError(
+            f"references: {models[equal[0]][0]} and {models[equal[1]][0]} are equal on every record, so they are "
+            "copies of one model. Train a new model for each row of `reference_member`; do not fit one object again."
+        )
+    timed = [_timing(values, labels, kind == "probabilities") for _, values in models]
+    if len({frozenset(each) for each in timed}) > 1:  # only the target, or only the references, have a time axis
+        timed = [{} for _ in timed]
+    return Outputs([each | {"outputs": mean} for each, mean in zip(timed, means, strict=True)], counts, labels, words)

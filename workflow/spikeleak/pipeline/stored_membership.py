@@ -65,7 +65,7 @@ def of_cell(cell: Cell, layout: Layout, records: Records) -> Membership:
     stacked = {name: np.concatenate([getattr(p, name) for p in parts]) for name in ("member", "held_out", "evaluated")}
     membership = replace(parts[0], **stacked)
     overlapping = (membership.member[::2] & membership.member[1::2])[:, ~membership.canary].any(1)
-    if overlapping.any():
+    if overlapping.any() and cell.settings.train_fraction <= 0.5:  # larger shares must overlap
         first = 2 * int(overlapping.argmax())
         raise InputError(f"{models[first]} and {models[first + 1]} share training records. Delete both, and run again.")
     return membership

@@ -1,9 +1,11 @@
 """The summary, check, attack, epoch and importance tables."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
+from spikeleak.auditing.attacks.catalogue import for_verdict
 from spikeleak.auditing.statistics.metrics import ATTACKER_COLUMNS, COLUMNS, TIES_COLUMNS
 from spikeleak.report.formats import frame
 from spikeleak.report.results import Result, Run
@@ -13,6 +15,8 @@ ATTACK_COLUMNS = (
     *("attack", "subset", "access", *_SIZES, *COLUMNS),
     *("targets", "top_tie", "epsilon_claimed", "epsilon_lower_bound", *ATTACKER_COLUMNS, *TIES_COLUMNS),
 )
+_TOP_RANKS = tuple(f"top_ranks_{name}" for name in ("p", "guessed", "right"))
+AT_MOST = ("auc", "tpr_at_0.01")
 _VERDICT = (
     "verdict",
     "failed_checks",
@@ -25,7 +29,8 @@ def _verdict(result: Result) -> dict[str, Any]:
         return {}
     rests_on = {f"verdict_{name}": value for name, value in result.verdict.row.items()}
     failed = " ".join(check.name for check in result.verdict.failed)
-    return rests_on | {"verdict": result.verdict.word, "failed_checks": failed or None}
+    limits = {f"{metric}_at_most": result.verdict.at_most(metric) for metric in AT_MOST}
+    return rests_on | limits | {"verdict": result.verdict.word, "failed_checks": failed or None}
 
 
 def summary(run: Run) -> pd.DataFrame:
@@ -48,7 +53,8 @@ def summary(run: Run) -> pd.DataFrame:
         *ATTACKER_COLUMNS,
         *TIES_COLUMNS,
     )
-    return frame(rows, (*columns, *_VERDICT, "new_people_accuracy", "known_people_accuracy", "no_epsilon_because"))
+    more = "new_people_accuracy", "known_people_accuracy", "no_epsilon_because", "decoding"
+    return frame(rows, (*columns, *_VERDICT, *more, *(f"{metric}_at_most" for metric in AT_MOST)))
 
 
 def checks(run: Run) -> pd.DataFrame:
@@ -60,14 +66,20 @@ def checks(run: Run) -> pd.DataFrame:
     return frame(rows, ("study", "cell", "check", "passed", "message"))
 
 
+def _attack_rows(result: Result) -> Iterator[dict[str, Any]]:
+    """Of the study's own attacks, and then of those that ran for the verdict."""
+    findings, for_the_verdict = result.findings, {*for_verdict(1), *for_verdict(4), *for_verdict(4, outputs_only=True)}
+    for attack in findings.attacks:
+        for subset, row in findings.rows(attack).items():
+            yield {"attack": attack, "subset": subset, "access": findings.access(attack)} | row
+    for row in result.verdict.rows if result.verdict else ():
+        if row["attack"] in for_the_verdict - {*findings.attacks}:
+            yield row
+
+
 def attacks(run: Run) -> pd.DataFrame:
-    rows = [
-        r.key | r.summary | {"attack": attack, "subset": subset, "access": r.findings.access(attack)} | row
-        for r in run.results
-        for attack in r.findings.attacks
-        for subset, row in r.findings.rows(attack).items()
-    ]
-    return frame(rows, (*run.key_columns, *ATTACK_COLUMNS))
+    rows = [r.key | r.summary | row for r in run.results for row in _attack_rows(r)]
+    return frame(rows, (*run.key_columns, *ATTACK_COLUMNS, *_TOP_RANKS))
 
 
 def epochs(run: Run) -> pd.DataFrame:

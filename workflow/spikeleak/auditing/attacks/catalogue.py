@@ -30,6 +30,11 @@ class Query(NamedTuple):
         return tuple(value for name, value in self.options if name == "function")
 
     @property
+    def gives_outputs(self) -> bool:
+        """Whether the `outputs` among its answers have a value for each class, as opposed to statistics of them."""
+        return self.name in ("outputs", "views", "input_dropout", "altered")
+
+    @property
     def slug(self) -> str:
         return slug(self.name.rpartition(":")[2])
 
@@ -48,13 +53,15 @@ class Query(NamedTuple):
         return Query(self.name, options if times == 1 else (*options, (REPEATS, times)))
 
 
-OUTPUTS = Query("outputs")
+OUTPUTS, TIMING = Query("outputs"), Query("timing")
 QUERIES = {
     "activity": "networks.queries.activity:activity",
+    "altered": "networks.queries.altered:altered",
     "outputs": "networks.queries.blackbox:outputs",
     "views": "networks.queries.blackbox:views",
     "input_dropout": "networks.queries.blackbox:input_dropout",
     "own": "networks.queries.own:ask",
+    "timing": "networks.queries.trace:timing",
     "trace": "networks.queries.trace:trace",
     "whitebox": "networks.queries.whitebox:whitebox",
 }
@@ -97,6 +104,11 @@ class DropoutOptions(RepeatOptions):
 class TraceOptions(RepeatOptions):
     def query(self, augmented: bool) -> Query:
         return Query("trace")
+
+
+class LabelOptions(RepeatOptions):
+    def query(self, augmented: bool) -> Query:
+        return Query("altered")
 
 
 class ActivityOptions(RepeatOptions):
@@ -149,6 +161,7 @@ class Attack:
     strategies: tuple[str, ...] = ("snn", "ann", "conversion")
     min_pool: int = 0  # 0 where one shadow model is enough
     linked: bool = True  # its scores depend on the references' membership, which widens a pool's intervals
+    calibrated: bool = False  # compares each answer with other models' answers to the same record
     default: bool = False
     beside: tuple[str, ...] = ()  # always reported with it
 
@@ -163,12 +176,12 @@ def _threshold(function: str, **needs: Any) -> Attack:
 
 def _calibrated(function: str, options: type[Options], **needs: Any) -> Attack:
     """It needs three pairs: the target's, a stand-in to tune on, and the stand-in's references."""
-    return Attack(f"auditing.attacks.{function}", options=options, min_pool=6, default=True, **needs)
+    return Attack(f"auditing.attacks.{function}", options=options, min_pool=6, calibrated=True, default=True, **needs)
 
 
 def _learned(function: str, options: type[Options], **needs: Any) -> Attack:
     """It needs two pairs: the target's, and one of references."""
-    return Attack(f"auditing.attacks.{function}", options=options, min_pool=4, **needs)
+    return Attack(f"auditing.attacks.{function}", options=options, min_pool=4, calibrated=True, **needs)
 
 
 def _activity(reads: str) -> Attack:
@@ -197,6 +210,12 @@ ATTACKS = {
     "spike_trace": _learned("spike_trace:spike_trace", TraceOptions, access="membrane", default=True),
     "spike_trace_outputs": _learned("spike_trace:spike_trace_outputs", TraceOptions, default=True),
     "combined": _learned("combined:combined", RepeatOptions),
+    "shadow_calibrated": Attack(
+        "auditing.attacks.combined:shadow_calibrated", "membrane", RepeatOptions, calibrated=True
+    ),
+    "label_only": Attack(
+        "auditing.attacks.label_only:label_only", "label", LabelOptions, calibrated=True, default=True
+    ),
     "activity": _activity("spike counts"),
     "activity_hidden": _activity("hidden spike counts"),
     "mico": Attack(
@@ -219,13 +238,20 @@ ATTACKS = {
     # It needs the membership labels, so `assess` supplies its scores, and it is never picked as the best.
     "blind": Attack("", access="none"),
 }
-PAPER_ATTACKS = tuple(name for name, attack in ATTACKS.items() if attack.default and not attack.min_pool)
+PAPER_ATTACKS = tuple(name for name, attack in ATTACKS.items() if attack.default and not attack.calibrated)
 _OWN = Attack("auditing.attacks.own:from_hook", options=OwnOptions)
 
 
 def attack_named(name: str) -> Attack:
     """A name that is not in the catalogue is the user's function."""
     return ATTACKS.get(name, _OWN)
+
+
+def for_verdict(references: int, outputs_only: bool = False) -> list[str]:
+    """The attacks that run whichever are listed, because finding nothing with weaker ones would mean little."""
+    if references < 2:
+        return ["loss", "shadow_calibrated"]
+    return ["loss", *(["lira", "rmia"] if references >= 4 else []), "combined" if outputs_only else "spike_trace"]
 
 
 def in_order(names: Iterable[str]) -> list[str]:
@@ -244,8 +270,8 @@ class Chosen:
 
     @property
     def queries(self) -> list[Query]:
-        """All whose answers it reads. Attacks on outputs put models on one scale by their plain outputs."""
-        return list(dict.fromkeys([OUTPUTS.repeated(self.query.repeats), self.query]))
+        """All whose answers it reads. The first two give each model's decoded outputs, and their scale."""
+        return list(dict.fromkeys([*(each.repeated(self.query.repeats) for each in (OUTPUTS, TIMING)), self.query]))
 
     @property
     def needs_torch(self) -> bool:

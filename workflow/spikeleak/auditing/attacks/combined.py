@@ -1,27 +1,39 @@
-"""A learned attack on one answer a record, for models that cannot be asked about altered copies."""
+"""Learned attacks on one answer a record, for models that cannot be asked about altered copies."""
 
 import numpy as np
 
 from spikeleak.auditing.attacks.catalogue import RepeatOptions
-from spikeleak.auditing.attacks.learned import centred, learned
+from spikeleak.auditing.attacks.learned import centred, learned, timing
 from spikeleak.auditing.evidence import Evidence, Outcome, Round
 
 
 def _label_and_best_other(evidence: Evidence, model: int) -> np.ndarray:
-    """[N, 2]. Logits are taken from their mean over classes, because a constant added to them means nothing."""
+    """[N, 2], both higher for members. Logits are taken from their mean, because an added constant means nothing."""
     values = evidence.signals(model).values / evidence.scales[model]
     if not evidence.counts:
         values = values - values.mean(1, keepdims=True)
     is_label = np.arange(values.shape[1]) == evidence.labels[:, None]
-    return np.stack([values[is_label], np.where(is_label, -np.inf, values).max(1)], 1)
+    return np.stack([values[is_label], -np.where(is_label, -np.inf, values).max(1)], 1)
 
 
-def _statistics(evidence: Evidence) -> np.ndarray:
-    """[M, N, 10]: five statistics as they are, and less each class's mean."""
-    usual = np.stack([evidence.standardised(name) for name in ("margin", "logit", "confidence")], -1)
-    plain = [np.hstack([each, _label_and_best_other(evidence, model)]) for model, each in enumerate(usual)]
-    return np.stack([np.hstack([each, centred(each, evidence.labels)]) for each in plain], dtype=np.float32)
+def of_one_answer(evidence: Evidence, model: int, membrane: bool) -> np.ndarray:
+    """[N, F]: six statistics as they are and less each class's mean, and those of the answer's course over time."""
+    usual = [evidence.standardised(name)[model] for name in ("margin", "logit", "confidence")]
+    plain = np.column_stack([*usual, evidence.statistic("correct", models=np.array([model]))[0]])
+    plain = np.hstack([plain, _label_and_best_other(evidence, model)])
+    return np.hstack([plain, centred(plain, evidence.labels), *timing(evidence, model, membrane)], dtype=np.float32)
+
+
+def _attack(evidence: Evidence, turn: Round, membrane: bool) -> Outcome:
+    def statistics() -> np.ndarray:
+        return np.stack([of_one_answer(evidence, model, membrane) for model in range(evidence.models)])
+
+    return learned(evidence.keep(("one answer", membrane), statistics), evidence, turn)
 
 
 def combined(evidence: Evidence, turn: Round, _: RepeatOptions) -> Outcome:
-    return learned(evidence.keep("combined", lambda: _statistics(evidence)), evidence, turn)
+    return _attack(evidence, turn, membrane=False)
+
+
+def shadow_calibrated(evidence: Evidence, turn: Round, _: RepeatOptions) -> Outcome:
+    return _attack(evidence, turn, membrane=True)

@@ -48,9 +48,8 @@ def _distributed_like(scores: np.ndarray, pattern: np.ndarray) -> np.ndarray:
     return spread + 1e-9 * shares  # ties in the pattern must not become ties in the scores
 
 
-def without_stand_ins(statistics: np.ndarray, turn: Round, people: np.ndarray | None, seed: int) -> Outcome:
+def without_stand_ins(statistics: np.ndarray, turn: Round, units: np.ndarray, seed: int) -> Outcome:
     """From statistics [M, N, F]. Each target is scored alone, because its partner would give its members away."""
-    units = np.arange(statistics.shape[1]) if people is None else people
     fold_of = generator(seed, "few references", "folds").permutation(units.max() + 1)[units] % FOLDS
     size = statistics[turn.references].std((0, 1)) + 1e-12
     references, scores, validations = statistics[turn.references] / size, [], []

@@ -3,6 +3,7 @@
 import numpy as np
 
 from spikeleak.auditing.attacks.catalogue import TraceOptions
+from spikeleak.auditing.attacks.combined import of_one_answer
 from spikeleak.auditing.attacks.learned import centred, learned
 from spikeleak.auditing.evidence import Evidence, Outcome, Round
 
@@ -13,15 +14,12 @@ def _statistics(evidence: Evidence, access: tuple[str, ...]) -> np.ndarray:
     def one(model: int) -> np.ndarray:
         answers = evidence.read(evidence.query, model)
         outputs = answers["outputs"].astype(np.float64) / evidence.scales[model]
-        columns = [centred(outputs, evidence.labels)]
+        columns = [centred(outputs, evidence.labels), of_one_answer(evidence, model, "membrane" in access)]
         if "membrane" in access and "membrane" in answers:  # currents have a scale of their own
             membrane = centred(answers["membrane"].astype(np.float64), evidence.labels)
             columns.append(membrane / (membrane.std() or 1.0))
-        # Some also stay uncentred: a rate of exactly 1 says something, and a mean moves with the share of members.
-        if evidence.counts:
+        if evidence.counts:  # some also stay uncentred, because a rate of exactly 1 says something
             columns.append(outputs[:, :4])
-        else:
-            columns += [evidence.standardised(name)[model, :, None] for name in ("margin", "logit", "confidence")]
         return np.hstack(columns).astype(np.float32)
 
     return np.stack([one(model) for model in range(evidence.models)])

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from spikeleak.auditing.checks import overlaps
+from spikeleak.auditing.protocol import Trial
 from spikeleak.auditing.results import Check
 from spikeleak.seeds import generator
 
@@ -32,12 +34,27 @@ def copied_share(inputs: np.ndarray) -> float:
     return copied / len(sample)
 
 
-def check(inputs: np.ndarray) -> Check:
-    share = copied_share(inputs)
+def _split_share(pairs: np.ndarray, trial: Trial) -> float:
+    """Of the sampled records: those that overlap one which some model has on the other side."""
+    member, (first, second) = trial.everyone, pairs.T
+    apart = (member[:, first] != member[:, second]).any(0)
+    if trial.parts and trial.subjects is not None:  # a person's own records are parted on purpose
+        apart &= trial.subjects[first] != trial.subjects[second]
+    return len(np.unique(first[apart])) / min(overlaps.SAMPLE, member.shape[1])
+
+
+def check(inputs: np.ndarray, pairs: np.ndarray | None, trial: Trial) -> Check:
+    share, overlapping = copied_share(inputs), 0.0 if pairs is None else _split_share(pairs, trial)
     message = f"About {share:.0%} of the records have a duplicate or near-duplicate among the others."
-    if share > TOLERATED:
+    if overlapping > TOLERATED:
+        message = (
+            f"About {overlapping:.0%} of the records share samples with another, as sliding windows do. A non-member "
+            "whose neighbour was trained on looks like a member, so the leak is understated. Split by recording or by "
+            "person (`subjects`), or keep only windows that do not overlap."
+        )
+    elif share > TOLERATED:
         message += (
             " A non-member whose copy was trained on looks like a member, so the leak is understated. "
             "Keep each record once."
         )
-    return Check(name=NAME, passed=share <= TOLERATED, message=message)
+    return Check(name=NAME, passed=max(share, overlapping) <= TOLERATED, message=message)

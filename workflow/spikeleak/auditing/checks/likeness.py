@@ -1,6 +1,6 @@
 """Calibrated attacks assume that the references were trained, and are asked, as the target is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -10,6 +10,7 @@ from spikeleak.auditing.protocol import Trial
 from spikeleak.auditing.results import Check
 
 NAME = "references"
+_POINTS, _SPREAD = 0.15, 0.7  # of room in accuracy and in log spread, for each factor of e in the number of records
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Measure:
     noise: float = 0.0  # the standard error that the number of records alone gives
     form: str = "{:.0%}"
     logarithmic: bool = False
+    room: tuple[float, float] = (0.0, 0.0)  # how far below and above them its number of records may put the target
 
     @property
     def differs(self) -> bool:
@@ -30,7 +32,8 @@ class Measure:
             target, others = np.log(target), np.log(others)
         count = len(others)
         spread = max(others.std(ddof=1) if count > 1 else 0.0, self.noise) * np.sqrt(1 + 1 / count)
-        gap, unusual = abs(target - others.mean()), stdtrit(count - 1, 0.9995) * spread if count > 1 else np.inf
+        gap = max(others.mean() - target - self.room[0], target - others.mean() - self.room[1])
+        unusual = stdtrit(count - 1, 0.9995) * spread if count > 1 else np.inf
         return bool(gap > max(self.least, unusual) or gap > max(3 * self.least, 4 * spread))
 
     def __str__(self) -> str:
@@ -73,17 +76,22 @@ def check(evidence: Evidence, trial: Trial) -> Check:
     models = np.append(turn.references[: turn.gradable], turn.targets)
     member = np.concatenate([turn.member[: turn.gradable], trial.member])
     correct = evidence.statistic("correct", models=models)
+    # A model of more records generalises better, and may fit each of them better or worse.
+    size = float(np.log(trial.size_ratio))
+    points, spread = _POINTS * abs(size), _SPREAD * abs(size)
     measures = [
-        _accuracy("its accuracy on its members", correct, member),
-        _accuracy("its accuracy on other records", correct, ~member),
-        _size(evidence, models),
-        _agreement(evidence.statistic("margin", models=models), member),
+        replace(_accuracy("its accuracy on its members", correct, member), room=(points, points)),
+        replace(
+            _accuracy("its accuracy on other records", correct, ~member), room=(0, points) if size > 0 else (points, 0)
+        ),
+        replace(_size(evidence, models), room=(spread, spread)),
+        replace(_agreement(evidence.statistic("margin", models=models), member), room=(points, 0)),
     ]
     if unlike := [str(measure) for measure in measures if measure.differs]:
         message = (
             f"Your model is unlike its references: {'; '.join(unlike)}. That weakens the calibrated attacks, so the "
             "leak may be understated. Give it inputs scaled as in its training (`scale`, `predict`), and train the "
-            "references as it was trained (`trainer`, `epochs`, `time_steps`), on as many records."
+            "references as it was trained (`trainer`, `epochs`, `time_steps`, `train_fraction`)."
         )
         return Check(name=NAME, passed=False, message=message)
     return Check(name=NAME, passed=True, message=f"Your model fits and answers like its references: {measures[1]}.")

@@ -1,8 +1,10 @@
 """A model that is like its references should give away its members about as much as they give away theirs."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from spikeleak.auditing.attacks.catalogue import attack_named, choose_attack
+from spikeleak.auditing.attacks.catalogue import Chosen, for_verdict
 from spikeleak.auditing.evidence import Evidence
 from spikeleak.auditing.protocol import Trial, attack_own
 from spikeleak.auditing.results import Check
@@ -10,50 +12,64 @@ from spikeleak.auditing.statistics.intervals import Z
 from spikeleak.auditing.statistics.metrics import Scored
 
 NAME = "member_list"
-_ATTACKS = ("loss", "lira", "rmia", "rmia_offline")  # LiRA is best on large leaks, and RMIA on faint ones
-_WITH_FEW_REFERENCES = ("loss", "combined")
 
 
-def _auc(scores: np.ndarray, member: np.ndarray, subjects: np.ndarray | None) -> tuple[float, float]:
-    """One model's AUC, and its standard error."""
-    estimate = Scored(scores[None], member[None], member[None], subjects=subjects).auc()
+@dataclass(frozen=True)
+class Control:
+    """One attack's AUC on the target, and on references in its place, with standard errors."""
+
+    found: float
+    error: float
+    theirs: float
+    their_error: float
+
+    @property
+    def references_leak(self) -> bool:
+        return self.theirs - 0.5 > 3 * self.their_error
+
+    @property
+    def leak_together(self) -> bool:
+        """For a target and its shadow, which are two samples of one recipe."""
+        return bool(self.found + self.theirs - 1 > Z * np.hypot(self.error, self.their_error))
+
+
+def _auc(scores: np.ndarray, member: np.ndarray, usable: np.ndarray, trial: Trial) -> tuple[float, float]:
+    subjects = None if trial.subjects is None else trial.subjects[usable]
+    estimate = Scored(scores[None, usable], member[None, usable], member[None, usable], subjects=subjects).auc()
     return estimate.value, (estimate.high - estimate.low) / (2 * Z)
 
 
-def _control(name: str, evidence: Evidence, trial: Trial) -> tuple[float, float, np.ndarray]:
-    """An attack's mean AUC on references in the target's place, that mean's error, and its scores for the target."""
-    turn = trial.rounds[0]
-    outcome = attack_own(choose_attack(name), evidence, trial)
-    rows = zip(outcome.validation, turn.member, strict=False)
-    aucs, errors = np.transpose([_auc(scores, member, trial.subjects) for scores, member in rows])
-    return aucs.mean(), errors.mean() / np.sqrt(max(1, len(aucs) / 2)), outcome.scores[0]  # partners err alike
+def _control(chosen: Chosen, evidence: Evidence, trial: Trial) -> Control:
+    outcome, turn = attack_own(chosen, evidence, trial), trial.rounds[0]
+    rows = zip(outcome.validation, turn.member, turn.usable, strict=False)
+    aucs, errors = np.transpose([_auc(*row, trial) for row in rows])
+    found = _auc(outcome.scores[0], trial.member[0], trial.columns["all"], trial)
+    return Control(*found, aucs.mean(), errors.mean() / np.sqrt(max(1, len(aucs) / 2)))  # partners err alike
 
 
-def check(evidence: Evidence, trial: Trial) -> Check:
-    pool = len(trial.rounds[0].references) + 2
-    names = _ATTACKS if attack_named("lira").min_pool <= pool else _WITH_FEW_REFERENCES
-    controls = [_control(name, evidence, trial) for name in names if attack_named(name).min_pool <= pool]
-    expected, expected_error, scores = max(controls, key=lambda control: control[0])
-    found, error = _auc(scores, trial.member[0], trial.subjects)
-    shortfall = (expected - found) / np.hypot(error, expected_error)
-    measured = f"The AUC for your model's listed members is {found:.1%}, and for the references' {expected:.1%}."
+def strongest_control(evidence: Evidence, trial: Trial, attacks: list[Chosen]) -> Control:
+    """For a single target: of the verdict's attacks, the one that does best on the references."""
+    references = len(trial.rounds[0].references)
+    names = {*for_verdict(references), *for_verdict(references, outputs_only=True)}
+    controls = [_control(chosen, evidence, trial) for chosen in attacks if chosen.name in names]
+    return max(controls, key=lambda control: control.theirs)
 
-    references_leak = expected - 0.5 > 2.5 * expected_error
-    far_short = found - 0.5 < 0.6 * (expected - 0.5) and shortfall > 3.5
-    # Where this decides between "no leak found" and "unreliable", a small shortfall is enough.
-    nothing_found = found - 0.5 < Z * error and shortfall > 0.75
-    mismatch = "the member list does not belong to this model, or the model was trained or fed otherwise than they"
-    if found < 0.5 - 3.3 * error:
+
+def check(c: Control, size_ratio: float) -> Check:
+    # Each record moves a model less, the more records it has. References of another size also calibrate it less well.
+    share = min(size_ratio, 1 / size_ratio)
+    expected = share * (c.theirs - 0.5)
+    shortfall = (0.5 + expected - c.found) / np.hypot(c.error, share * c.their_error)
+    far_short = c.found - 0.5 < 0.6 * expected and shortfall > 3.5
+    nothing_found = c.found - 0.5 < Z * c.error and shortfall > Z
+    message = f"The AUC for your model's listed members is {c.found:.1%}, and for the references' {c.theirs:.1%}."
+    if c.found < 0.5 - 3.3 * c.error:
         cause = "It looks trained on the records that are not listed, so members and non-members may be swapped."
-    elif references_leak and far_short:
-        cause = f"Either {mismatch}."
-    elif references_leak and nothing_found:
-        cause = f"Either its leak is too small to show on so few records, or {mismatch}."
+    elif c.references_leak and (far_short or nothing_found):
+        cause = "Either the member list does not belong to this model, or it was trained or fed otherwise than they."
     else:
-        return Check(
-            name=NAME, passed=True, message=measured, measured={"all": {"auc": found, "auc_low": found - Z * error}}
-        )
+        return Check(name=NAME, passed=True, message=message)
     advice = (
         "The leak may be understated. Check that the list has the model's training records, in this data's row order."
     )
-    return Check(name=NAME, passed=False, message=f"{measured} {cause} {advice}")
+    return Check(name=NAME, passed=False, message=f"{message} {cause} {advice}")

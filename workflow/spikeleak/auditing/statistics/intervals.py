@@ -66,9 +66,7 @@ class Spread:
         widening = _student(freedom)
         if pairs > 0:
             widening = max(widening, _student((len(self.pairs) - 1) * (total / pairs) ** 2))
-        if not (self.design.linked or np.isfinite(freedom) or len(self.pairs) == 2):
-            return total * widening
-        # Here V_pairs is too often small by chance, so the result is at least what it is where pairs do not differ.
+        # A few pairs can agree by chance, so the result is at least what the records alone give.
         at_least = float((self.cells.sum(0) ** 2).sum()) + linked
         return max(total * widening, at_least * _student(freedom))
 
@@ -91,14 +89,18 @@ def proportion_limits(value: float, variance: float, distinct: int, most: float 
         return 0.0, 1.0
     edge = min(value, 1 - value) < 1e-12
     trials = min(distinct if edge else value * (1 - value) / variance if variance > 1e-20 else np.inf, most)
-    if np.isinf(trials):
-        # Every record tied. A share too small to have been seen may differ, and would move the value by half of it.
-        reach = (1 - 0.025 ** (1 / distinct)) / 2
-        return max(0.0, value - reach), min(1.0, value + reach)
+    if np.isinf(trials):  # every record tied
+        return value, value
     hits, misses = value * trials, (1 - value) * trials
     low = betaincinv(hits, misses + 1, 0.025) if value > 1e-12 else 0.0
     high = betaincinv(hits + 1, misses, 0.975) if value < 1 - 1e-12 else 1.0
     return float(low), float(high)
+
+
+def with_unseen_share(value: float, low: float, high: float, units: int) -> tuple[float, float]:
+    """Limits with room for a share of a group that is too small to have been seen among its `units`."""
+    share = 1 - 0.025 ** (1 / units)
+    return min(low, value * (1 - share)), max(high, value + share * (1 - value))
 
 
 def difference(a: Estimate, b: Estimate, paired: bool) -> tuple[float, float, float]:

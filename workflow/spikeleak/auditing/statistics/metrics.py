@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from spikeleak.auditing.statistics.intervals import Design, Estimate, Spread, Z, proportion_limits
+from spikeleak.auditing.statistics.intervals import Design, Estimate, Spread, Z, proportion_limits, with_unseen_share
 from spikeleak.auditing.statistics.people import People
-from spikeleak.auditing.statistics.roc import Roc, allowed
+from spikeleak.auditing.statistics.roc import Roc, allowed, midranks
 
 FPRS = (0.1, 0.01, 0.001)
 METRICS = ("balanced_accuracy", "auc", *(f"tpr_at_{fpr}" for fpr in FPRS))
@@ -94,12 +94,17 @@ class Scored:
         others = np.maximum(sizes - self._people.sums(group), 1)  # a person pulls the mean their way, and hides
         return means, self._people.sums((values - means[:, None]) * group) / np.sqrt(sizes * others)
 
-    def _two_groups(self, right: np.ndarray, weight: float) -> Estimate:
+    def _two_groups(self, right: np.ndarray, ranks: np.ndarray, weight: float) -> Estimate:
+        """The mean of both groups' means of `right`. It is linear in the members' `ranks`, which run from 0 to 1."""
         (inside, first), (outside, second) = self._mean(right, self.member), self._mean(right, ~self.member)
-        values = (inside + outside) / 2
-        spread, value = Spread.of(weight * (first + second), values, self._design), float(values.mean())
+        values, influence = (inside + outside) / 2, weight * (first + second)
+        spread, value = Spread.of(influence, values, self._design), float(values.mean())
+        # A few members that all score alike show no variance. Drawing as many from all the records does.
+        drawn = weight**2 * ranks.var(1, ddof=1) * (1 / self.member.sum(1) + 1 / (~self.member).sum(1))
+        hidden = np.maximum(4 * values * (1 - values) * drawn - (influence**2).sum(1), 0).sum() / len(values) ** 2
         units = min(self._units(self.member), self._units(~self.member))
-        return Estimate(value, *proportion_limits(value, spread.variance(), units), spread)
+        low, high = proportion_limits(value, spread.variance() + hidden, units)
+        return Estimate(value, *with_unseen_share(value, low, high, units), spread)
 
     def share_accused(self, fpr: float, group: np.ndarray) -> Estimate:
         """The share of `group` [M, N] above the threshold that the references set for this FPR."""
@@ -109,11 +114,12 @@ class Scored:
         return Estimate(value, low, high, spread)
 
     def balanced_accuracy(self) -> Estimate:
-        return self._two_groups(self.guess == self.member, 0.5)
+        return self._two_groups(self.guess == self.member, self.guess, 0.5)
 
     def auc(self) -> Estimate:
         rows = zip(self.rocs, self.scores, self.member, strict=True)
-        return self._two_groups(np.stack([roc.placements(scores, member) for roc, scores, member in rows]), 1.0)
+        placements = np.stack([roc.placements(scores, member) for roc, scores, member in rows])
+        return self._two_groups(placements, np.stack([midranks(scores) for scores in self.scores]), 1.0)
 
     def tpr_near(self, fpr: float, extra: float = 0.0) -> float:
         """The mean TPR where the expected FPR is `fpr`. At the r-th highest of n non-members it is r / (n + 1)."""

@@ -10,6 +10,12 @@ def allowed(fpr: float | np.ndarray, non_members: int) -> np.ndarray:
     return np.floor(np.asarray(fpr) * non_members + 1e-9).astype(int)
 
 
+def midranks(scores: np.ndarray) -> np.ndarray:
+    """The share of all scores that each is above. Ties count half."""
+    _, position, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[position] / len(scores)
+
+
 class Roc:
     def __init__(self, scores: np.ndarray, member: np.ndarray) -> None:
         self.members, self.others = np.sort(scores[member]), np.sort(scores[~member])

@@ -73,7 +73,7 @@ def views(network: Network, inputs: Inputs, positions: np.ndarray, views: int) -
             x = inputs.scaled(inputs.augmented(np.tile(some, len(tables)), np.concatenate(tables)))
             yield from map(inputs.sequence, x.split(len(some)))
 
-    return collect(inputs, positions, lambda some: {"outputs": answers_to(network, inputs, copies(some), len(some))})
+    return collect(inputs, positions, lambda some: answers_to(network, inputs, copies(some), len(some)))
 
 
 def input_dropout(network: Network, inputs: Inputs, positions: np.ndarray, draws: int, probability: float) -> Arrays:
@@ -86,4 +86,4 @@ def input_dropout(network: Network, inputs: Inputs, positions: np.ndarray, draws
             kept = np.stack([rng.random((len(x), *inputs.shape), np.float32) >= probability for rng in rngs], 1)
             yield x * inputs.send(kept)
 
-    return collect(inputs, positions, lambda some: {"outputs": answers_to(network, inputs, copies(some), len(some))})
+    return collect(inputs, positions, lambda some: answers_to(network, inputs, copies(some), len(some)))

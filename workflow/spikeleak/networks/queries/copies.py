@@ -6,6 +6,7 @@ from itertools import islice
 import torch
 from torch import Tensor
 
+from spikeleak.auditing.decoding import decoded
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.network import Network
 
@@ -18,7 +19,17 @@ def joined(inputs: Inputs, copies: Iterable[Tensor]) -> Iterator[Tensor]:
         yield torch.cat([first, *more], 1) if more else first
 
 
-def answers_to(network: Network, inputs: Inputs, copies: Iterable[Tensor], records: int) -> Tensor:
+def other_decodings(network: Network, inputs: Inputs, outputs: Tensor) -> dict[str, Tensor]:
+    """Each [B, classes], from outputs [T, B, classes] on the CPU. Only the user's code can train on these."""
+    if len(outputs) == 1 or not inputs.recipe.hooks:
+        return {}
+    steps = network.kind.per_step(outputs.float()).transpose(0, 1).numpy()
+    return {name: torch.from_numpy(values) for name, values in decoded(steps).items()}
+
+
+def answers_to(network: Network, inputs: Inputs, copies: Iterable[Tensor], records: int) -> dict[str, Tensor]:
     """Rates or logits [B, copies, classes], on the CPU, for copies [T, B, ...] of this many records."""
-    answers = torch.cat([network.kind.mean(network(x).cpu()) for x in joined(inputs, copies)])
-    return answers.unflatten(0, (-1, records)).transpose(0, 1).contiguous()
+    passes = [network(x).cpu() for x in joined(inputs, copies)]
+    answers = [{"outputs": network.kind.mean(each)} | other_decodings(network, inputs, each) for each in passes]
+    stacked = {name: torch.cat([each[name] for each in answers]).unflatten(0, (-1, records)) for name in answers[0]}
+    return {name: each.transpose(0, 1).contiguous() for name, each in stacked.items()}

@@ -12,11 +12,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from spikeleak.auditing.decoding import time_statistics
 from spikeleak.data.kinds import Kind
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.network import Network
 from spikeleak.networks.queries.blackbox import Arrays, collect
-from spikeleak.networks.queries.copies import joined
+from spikeleak.networks.queries.copies import joined, other_decodings
 
 
 def _shifted(x: Tensor) -> list[Tensor]:
@@ -36,7 +37,7 @@ def _retimed(x: Tensor) -> list[list[Tensor]]:
     return [[slower, faster], [earlier, later]]
 
 
-def _copies(x: Tensor, kind: Kind) -> list[list[Tensor]]:
+def altered_copies(x: Tensor, kind: Kind) -> list[list[Tensor]]:
     """Groups of altered records, the first being the records as they are. Answers are averaged within a group."""
     groups = [[x], [x * 0.95, x * 1.05], [x * 0.8, x * 1.2]]
     if kind.spatial:
@@ -52,8 +53,8 @@ def _level(outputs: Tensor) -> Tensor:
     return outputs - outputs.mean(-1, keepdim=True) if are_normalised else outputs
 
 
-def _signals(network: Network, x: Tensor, records: int) -> Iterator[dict[str, Tensor]]:
-    """For each copy in the batch `x`: [T, B, classes] at each level of access, or [T, B, M] from a hidden layer.
+def _observed(network: Network, x: Tensor) -> tuple[Tensor, Tensor | None]:
+    """Outputs [T, B, classes] and, where it shows, the membrane behind them. A hidden layer's is [T, B, M].
 
     They are small, and come to the CPU, because on a GPU summing them up would take more launches than the network.
     """
@@ -63,6 +64,12 @@ def _signals(network: Network, x: Tensor, records: int) -> Iterator[dict[str, Te
     outputs, inner = answers.outputs.cpu().float(), None if inner is None else inner.cpu()
     if inner is not None and network.membrane_by_class:
         inner = inner.unflatten(-1, (outputs.shape[-1], -1)).mean(-1)
+    return outputs, inner
+
+
+def _signals(network: Network, x: Tensor, records: int) -> Iterator[dict[str, Tensor]]:
+    """For each copy in the batch `x`, what shows at each level of access."""
+    outputs, inner = _observed(network, x)
     for first in range(0, x.shape[1], records):
         signals = {"outputs": _level(network.kind.per_step(outputs[:, first : first + records]))}
         yield signals if inner is None else signals | {"membrane": inner[:, first : first + records]}
@@ -91,7 +98,7 @@ def trace(network: Network, inputs: Inputs, positions: np.ndarray) -> Arrays:
 
     def ask(some: np.ndarray) -> dict[str, Tensor]:
         targets = functional.one_hot(labels[some].long(), inputs.classes).float()
-        groups = _copies(inputs.scaled(inputs.raw(some)), inputs.store.kind)
+        groups = altered_copies(inputs.scaled(inputs.raw(some)), inputs.store.kind)
         passes = joined(inputs, (inputs.sequence(x) for group in groups for x in group))
         signals = (each for x in passes for each in _signals(network, x, len(some)))
         answers = [[next(signals) for _ in group] for group in groups]
@@ -102,5 +109,22 @@ def trace(network: Network, inputs: Inputs, positions: np.ndarray) -> Arrays:
             columns = [summarise(mean, targets).mean(0) for mean in means]
             found[access] = torch.cat([*columns, _over_steps(summarise(unaltered, targets))], 1)
         return found
+
+    return collect(inputs, positions, ask)
+
+
+def timing(network: Network, inputs: Inputs, positions: np.ndarray) -> Arrays:
+    """Statistics [N, F] of the course of the outputs and of the membrane over the steps, and other decodings."""
+    labels = inputs.labels.cpu().numpy()
+
+    def ask(some: np.ndarray) -> dict[str, Tensor]:
+        outputs, inner = _observed(network, inputs.batch(some))
+        courses = {"output times": _level(network.kind.per_step(outputs))} if len(outputs) > 1 else {}
+        if inner is not None and network.membrane_by_class:
+            courses["membrane times"] = inner.float()
+        found = {name: time_statistics(each.transpose(0, 1).numpy(), labels[some]) for name, each in courses.items()}
+        return {name: torch.from_numpy(each) for name, each in found.items()} | other_decodings(
+            network, inputs, outputs
+        )
 
     return collect(inputs, positions, ask)

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from spikeleak.auditing.attacks.catalogue import ATTACKS, attack_named, in_order
+from spikeleak.auditing.attacks.catalogue import ATTACKS, PAPER_ATTACKS, attack_named, for_verdict, in_order
 from spikeleak.data.datasets import DATASETS
 from spikeleak.data.sources import Source
 from spikeleak.errors import InputError, located
@@ -94,15 +94,21 @@ class Plan:
 
     @cached_property
     def attacks(self) -> dict[str, list[str]]:
-        """For each cell, every attack that any study asks of it."""
+        """For each cell, every attack that any study asks of it, and those that its verdict needs."""
         asked: dict[str, set[str]] = {}
         for entry in self.entries:
-            asked.setdefault(entry.cell.id, set()).update(entry.attacks)
+            asked.setdefault(entry.cell.id, set(_for_verdict(entry.cell.settings))).update(entry.attacks)
         return {cell: in_order(names) for cell, names in asked.items()}
 
 
+def _for_verdict(s: Settings) -> list[str]:
+    return for_verdict(1 if s.protocol == "shadow" else s.pool_size - (0 if s.target_weights else 2))
+
+
 def _attacks(grid: Grid, s: Settings) -> list[str]:
-    asked = grid.attacks or [name for name, attack in ATTACKS.items() if attack.default]
+    # Under `shadow` the defaults are the paper's, so that its tables keep their columns.
+    usual = PAPER_ATTACKS if s.protocol == "shadow" else [name for name, attack in ATTACKS.items() if attack.default]
+    asked = grid.attacks or usual
     wanted = {*asked, *(other for name in asked for other in attack_named(name).beside)}
     for name in filter(is_hook, wanted):
         hook_file("attacks", name)
@@ -113,6 +119,8 @@ def _attacks(grid: Grid, s: Settings) -> list[str]:
             first = next(name for name in grid.attacks if name in pooled)
             raise InputError(f"attacks: {first} needs reference models. Add `protocol: pool`, or remove it.")
         return [name for name in names if name not in pooled]
+    if "shadow_calibrated" in names and "shadow" not in grid.axes.get("protocol", ()):
+        raise InputError("attacks: shadow_calibrated is for `protocol: shadow`. In a pool, write `spike_trace`.")
     # The user's own model has the whole pool as its references. Any other target takes up one pair of it.
     needs = {name: ATTACKS[name].min_pool - (2 if s.target_weights else 0) for name in pooled}
     too_few = [name for name in pooled if s.pool_size < needs[name]]
@@ -121,7 +129,7 @@ def _attacks(grid: Grid, s: Settings) -> list[str]:
             f"pool_size: {too_few[-1]} needs at least {needs[too_few[-1]]} models, not {s.pool_size}. "
             "Raise it, or list `attacks` without that one."
         )
-    return [name for name in names if name not in too_few]
+    return [name for name in names if name not in (*too_few, "shadow_calibrated")]
 
 
 def _checksums(s: Settings) -> dict[str, str]:

@@ -75,7 +75,9 @@ def score_epochs(cell: Cell, names: list[str], layout: Layout) -> None:
             for column, name in _COLUMNS.items()
         }
         for chosen in attacks:
-            if chosen.attack.access != "none" and chosen.query == OUTPUTS and chosen.attack.reads in arrays[0]:
+            # A calibrated attack would need each model's answers to the other's records.
+            possible = chosen.attack.access != "none" and not chosen.attack.calibrated
+            if possible and chosen.query == OUTPUTS and chosen.attack.reads in arrays[0]:
                 scored = run_attack(chosen, evidence, trial)[0]["all"]
                 rows.append({"epoch": int(epoch), "attack": chosen.name, **shared, **scored.row()})
         save(checkpoint, rows)

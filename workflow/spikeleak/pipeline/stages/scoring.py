@@ -9,10 +9,12 @@ from spikeleak.auditing.assess import Premises, assess
 from spikeleak.auditing.attacks.catalogue import OUTPUTS, Chosen, Query
 from spikeleak.auditing.checks.features import features_in_chunks
 from spikeleak.auditing.checks.learning import DIVERGED
+from spikeleak.auditing.checks.overlaps import overlapping
 from spikeleak.auditing.evidence import Evidence
 from spikeleak.auditing.membership import Membership, challenge_positions
 from spikeleak.auditing.protocol import Trial
 from spikeleak.auditing.results import Assessment, Summary
+from spikeleak.data.kinds import Kind
 from spikeleak.data.records import Records
 from spikeleak.errors import InputError
 from spikeleak.pipeline import score_file, stored_membership
@@ -73,6 +75,7 @@ def _premises(cell: Cell, records: Records, rows: np.ndarray) -> Premises:
     values_each = steps * math.prod(records.shape)
     return Premises(
         inputs=features_in_chunks(lambda some: records.read(rows[some], steps, s.framing), len(rows), values_each),
+        overlaps=None if records.kind.binned or records.kind is Kind.images else overlapping(records.values, rows),
         subjects=None if records.subjects is None else records.subjects[rows],
         random_split=not cell.audits_own and s.split != "official",
         classes=records.classes,
@@ -84,6 +87,8 @@ def _assess(
 ) -> Assessment:
     s, evidence = cell.settings, _evidence(cell, layout, attacks, membership, counts)
     trial = trial_of(s, records, membership, evidence.challenge)
+    if s.hooks:  # the built-in loop trains a built-in network on its mean
+        evidence = evidence.decoded(trial.targets, own_loss="loss" in s.hooks)
     targets = [OWN] if cell.audits_own else [cell.model(cell.slots[target]) for target in trial.targets]
     ids = trial.ids(records.ids[membership.rows])
     with atomic(layout.cell_records(cell.id)) as temporary:  # so that the report needs no prepared data

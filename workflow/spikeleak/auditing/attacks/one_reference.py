@@ -1,0 +1,50 @@
+"""A calibrated attack from one shadow model, which trained on none of the target's records.
+
+The shadow's answer says how hard a record is, and what the target's answer shows beyond that is the score. To learn
+which statistics tell, the roles are swapped. That takes the target's answers, and never its membership.
+"""
+
+import numpy as np
+
+from spikeleak.auditing.evidence import Outcome, Round
+from spikeleak.seeds import generator
+
+_FOLDS = 5
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean(0)) / (values.std(0) + 1e-9)
+
+
+def _gap(values: np.ndarray, member: np.ndarray) -> np.ndarray:
+    both = member.any() and not member.all()
+    return values[member].mean(0) - values[~member].mean(0) if both else np.zeros(values.shape[1])
+
+
+def _weights(residuals: np.ndarray, member: np.ndarray, agreement: np.ndarray) -> np.ndarray:
+    """Each statistic counts by how likely it is to be the one that tells.
+
+    On a faint leak the members say little of that. Those on which the two models agree most are then the least noisy.
+    """
+    evidence = np.maximum(_gap(residuals, member), 0) ** 2 * member.var() * len(member) / 4
+    weights = np.exp(evidence - evidence.max()) * (np.maximum(agreement, 0) ** 8 + 1e-3)
+    return weights / weights.sum()
+
+
+def with_one_reference(statistics: np.ndarray, turn: Round, seed: int) -> Outcome:
+    """From statistics [M, N, F] that are higher for members, if they tell at all."""
+    member, usable = turn.member[0], turn.usable[0]
+    shadow = _standardised(statistics[turn.references[0]].astype(np.float64))
+    as_if_out = shadow - member[:, None] * _gap(shadow[usable], member[usable])
+    fold = generator(seed, "one reference").permutation(len(member)) % _FOLDS
+    scores, validation = [], np.zeros(len(member))
+    for target in map(_standardised, statistics[turn.targets].astype(np.float64)):
+        slope = (target * as_if_out)[usable].mean(0)
+        known = shadow - slope * target
+        spread = known[usable].std(0) + 1e-9
+        known, unknown = known / spread, (target - slope * as_if_out) / spread
+        for number in range(_FOLDS):
+            fitted = usable & (fold != number)
+            validation[fold == number] = known[fold == number] @ _weights(known[fitted], member[fitted], slope)
+        scores.append(unknown @ _weights(known[usable], member[usable], slope))
+    return Outcome(np.stack(scores), validation[None])

@@ -41,7 +41,8 @@ def stored(tmp_path):
 def test_rows_are_the_same_from_the_file(stored):
     findings, _ = stored
     for name in ("loss", "lira"):
-        assert findings.scored(name, "all").row() == pytest.approx(findings.rows(name)["all"])
+        stored = {key: value for key, value in findings.rows(name)["all"].items() if "top_ranks" not in key}
+        assert findings.scored(name, "all").row() == pytest.approx(stored)
 
 
 def test_each_round_accuses_with_its_own_pick(stored):

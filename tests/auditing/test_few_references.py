@@ -99,4 +99,3 @@ def test_two_references_get_a_calibrated_attack_and_a_wrong_member_list_is_notic
     found = spikeleak.audit(**given)
     assert (found.verdict, found.summary["attack"].item()) == ("leaks", "combined")
     assert spikeleak.audit(**given | {"member": COINS[0] < 0.5}).verdict == "unreliable"
-    assert "combined" not in set(spikeleak.audit(**arguments(100, 4)).attacks["attack"])

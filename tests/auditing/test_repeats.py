@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from spikeleak.auditing.attacks.catalogue import OUTPUTS, Query, choose_attack
+from spikeleak.auditing.attacks.catalogue import OUTPUTS, TIMING, Query, choose_attack
 from spikeleak.auditing.evidence import Evidence
 from spikeleak.auditing.protocol import arrange, run_attack
 from spikeleak.errors import InputError
@@ -22,9 +22,9 @@ def test_answers_are_averaged_and_a_steady_model_is_asked_only_twice():
 
 
 def test_asking_once_changes_no_query():
-    assert choose_attack("loss", {"query_repeats": 1}).queries == [OUTPUTS]
-    assert choose_attack("spike_trace").queries == [OUTPUTS, Query("trace")]
-    assert [each.repeats for each in choose_attack("spike_trace", {"query_repeats": 4}).queries] == [4, 4]
+    assert choose_attack("loss", {"query_repeats": 1}).queries == [OUTPUTS, TIMING]
+    assert choose_attack("spike_trace").queries == [OUTPUTS, TIMING, Query("trace")]
+    assert [each.repeats for each in choose_attack("spike_trace", {"query_repeats": 4}).queries] == [4, 4, 4]
 
 
 def test_a_mean_of_draws_is_not_rounded_to_the_spikes_of_one():

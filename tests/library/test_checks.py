@@ -138,7 +138,7 @@ def test_members_that_every_model_finds_easier_are_no_leak():
 
 @pytest.mark.parametrize("attack", [lambda target: 0 * target[:, 0], lambda target: -target.max(1)])
 def test_attacks_that_miss_a_plain_leak_do_not_give_none_found(attack):
-    assert judged(arguments(leak=2), attacks=attack) == ("unreliable", {"attacks"})
+    assert judged(arguments(leak=2), attacks=attack) == ("leaks", set())
 
 
 def test_one_column_on_a_large_scale_makes_no_duplicates():

@@ -92,7 +92,7 @@ class Premises:
 def _checked(
     evidence: Evidence, trial: Trial, attacks: list[Chosen], premises: Premises, summary: Summary
 ) -> Assessment:
-    checks, control = [learning.check(summary, trial), copies.check(evidence, trial)], None
+    checks, leak = [learning.check(summary, trial), copies.check(evidence, trial)], None
     if premises.inputs is not None:
         checks.append(duplicates.check(premises.inputs, premises.overlaps, trial))
     if trial.own:
@@ -101,10 +101,11 @@ def _checked(
         control = member_list.strongest_control(evidence, trial, attacks)
         checks.append(learning.class_order(evidence, trial, premises.classes))
         checks += [likeness.check(evidence, trial), member_list.check(control, trial.size_ratio)]
+        leak = control.theirs if control.references_leak and checks[-1].passed else None
     elif len(trial.targets) == 1:
         control = member_list.strongest_control(evidence, trial, attacks)
-    leaking = control and (control.references_leak if trial.own else control.leak_together)
-    return Assessment(summary=summary, checks=checks, references_auc=control.theirs if control and leaking else None)
+        leak = control.theirs if control.leak_together else None
+    return Assessment(summary=summary, checks=checks, references_auc=leak)
 
 
 def assess(

@@ -13,6 +13,7 @@ import pandas as pd
 from spikeleak.auditing.assess import Premises, assess
 from spikeleak.auditing.attacks.catalogue import ATTACKS, OUTPUTS, Chosen, ClassifierOptions, choose_attack, for_verdict
 from spikeleak.auditing.attacks.own import with_function
+from spikeleak.auditing.checks.copies import equal_models
 from spikeleak.auditing.checks.features import features_in_chunks
 from spikeleak.auditing.checks.overlaps import overlapping
 from spikeleak.auditing.evidence import Evidence
@@ -83,6 +84,15 @@ def _attacks(given: AttackName | Iterable[AttackName] | None, references: int, c
     return list(attacks.values())
 
 
+def _refuse_copies(answers: list[dict[str, np.ndarray]], models: list[int]) -> None:
+    if equal := equal_models([answers[model]["outputs"] for model in models]):
+        first, second = ("outputs" if each == len(models) - 1 else f"references[{models[each]}]" for each in equal)
+        raise InputError(
+            f"references: {first} and {second} are equal on every record, so they are copies of one model. "
+            "Train a new model for each row of `reference_member`; do not fit one object again."
+        )
+
+
 def _overlaps(inputs: np.ndarray) -> np.ndarray:
     """Time may be either of the first two axes of a record."""
     views = [inputs.swapaxes(1, axis) for axis in range(1, min(inputs.ndim, 3))]
@@ -126,6 +136,7 @@ def audit(
         if not (kept & known.any(1) & ~known.all(1)).any():
             raise InputError(f"{which}, which would give its members away. Train references on other random halves.")
         warnings.warn(f"{which}, so they are left out.", stacklevel=2)
+    _refuse_copies(answers, [*np.flatnonzero(kept), models])
     chosen = _attacks(attacks, int(kept.sum()), counts)
 
     asked = [each.name for each in chosen]

@@ -50,10 +50,10 @@ class Found:
         ]
         return pd.concat(parts, ignore_index=True)
 
-    def save(self, folder: str | Path, *, show_records: bool = True) -> None:
+    def save(self, folder: str | Path, *, show_records: bool = False) -> None:
         """Write `tables/`, `figures/`, `report.html` and `scores.parquet`. Other files in the folder stay.
 
-        Without `show_records`, the page and the figures show no record and name no person. The tables still do.
+        Only with `show_records` do the page and the figures show records and name people. The tables always do.
         """
         from spikeleak.report.publish import publish  # plotting takes seconds to import
 

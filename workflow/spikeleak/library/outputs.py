@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from spikeleak.auditing.checks.copies import equal_models
 from spikeleak.auditing.decoding import best_reading, decoded, hits, time_statistics
 from spikeleak.errors import InputError, unknown
 from spikeleak.library.arguments import labels_of, numbers
@@ -36,7 +35,9 @@ def _over_time(values: np.ndarray) -> np.ndarray:
 
 def _logits(name: str, values: np.ndarray, kind: str) -> np.ndarray:
     rounding = min(0.1, 0.005 * values.shape[-1])  # of probabilities saved with two decimals
-    if kind == "probabilities" and not _are_probabilities(values, rounding):
+    # Where the smaller ones were masked or rounded to 0, the rest fall short of 1, or round past it.
+    partial_rows = values.min() == 0 and values.max() <= 1 and values.sum(-1).max() <= 1.5
+    if kind == "probabilities" and not (partial_rows or _are_probabilities(values, rounding)):
         raise InputError(
             f"{name}: probabilities must be at least 0 and sum to 1 over the last axis, and these do not. "
             'For logits or log-probabilities, pass kind="logits".'
@@ -167,11 +168,6 @@ def read_outputs(outputs: Any, references: Any, labels: Any, kind: str) -> Outpu
         raise InputError(f"references: `outputs` has {words}, so each must have its shape, {list(target.shape)}.")
     models = [(name, arrange(values)) for name, values in models]
     means, counts = _rates(models) if kind == "spikes" else ([_logits(*model, kind) for model in models], 0)
-    if equal := equal_models(means):
-        raise InputError(
-            f"references: {models[equal[0]][0]} and {models[equal[1]][0]} are equal on every record, so they are "
-            "copies of one model. Train a new model for each row of `reference_member`; do not fit one object again."
-        )
     timed = [_timing(values, labels, kind == "probabilities") for _, values in models]
     if len({frozenset(each) for each in timed}) > 1:  # only the target, or only the references, have a time axis
         timed = [{} for _ in timed]

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 LogOdds = Callable[[np.ndarray], np.ndarray]
 MOST_ROWS = 16_000  # of one fit
-ROWS_A_TREE = 20  # a small pool gains nothing from more trees
+ROWS_A_TREE = 100  # a small pool gains nothing from more trees
 
 
 def _log_odds(model: Any) -> LogOdds:
@@ -30,9 +30,10 @@ def linear(x: np.ndarray, member: np.ndarray, inverse_penalty: float) -> LogOdds
 
 
 def trees(x: np.ndarray, member: np.ndarray, seed: int) -> LogOdds:
+    count = int(np.clip(len(x) // ROWS_A_TREE, 10, 100))
     model = HistGradientBoostingClassifier(
-        max_iter=int(np.clip(len(x) // ROWS_A_TREE, 10, 100)),
-        learning_rate=0.08,
+        max_iter=count,
+        learning_rate=min(8 / count, 0.15),
         max_leaf_nodes=16,
         max_features=0.3,
         max_bins=127,

@@ -21,13 +21,10 @@ def _gap(values: np.ndarray, member: np.ndarray) -> np.ndarray:
     return values[member].mean(0) - values[~member].mean(0) if both else np.zeros(values.shape[1])
 
 
-def _weights(residuals: np.ndarray, member: np.ndarray, agreement: np.ndarray) -> np.ndarray:
-    """Each statistic counts by how likely it is to be the one that tells.
-
-    On a faint leak the members say little of that. Those on which the two models agree most are then the least noisy.
-    """
+def _weights(residuals: np.ndarray, member: np.ndarray) -> np.ndarray:
+    """Each statistic counts by how likely it is to be the one that tells. On a faint leak they all count alike."""
     evidence = np.maximum(_gap(residuals, member), 0) ** 2 * member.var() * len(member) / 4
-    weights = np.exp(evidence - evidence.max()) * (np.maximum(agreement, 0) ** 8 + 1e-3)
+    weights = np.exp(evidence - evidence.max())
     return weights / weights.sum()
 
 
@@ -45,6 +42,6 @@ def with_one_reference(statistics: np.ndarray, turn: Round, seed: int) -> Outcom
         known, unknown = known / spread, (target - slope * as_if_out) / spread
         for number in range(_FOLDS):
             fitted = usable & (fold != number)
-            validation[fold == number] = known[fold == number] @ _weights(known[fitted], member[fitted], slope)
-        scores.append(unknown @ _weights(known[usable], member[usable], slope))
+            validation[fold == number] = known[fold == number] @ _weights(known[fitted], member[fitted])
+        scores.append(unknown @ _weights(known[usable], member[usable]))
     return Outcome(np.stack(scores), validation[None])

@@ -103,12 +103,13 @@ def test_what_was_stored_without_the_checks_gets_no_claim():
     cell = plan.entries[0].cell
     assert claims(cell, plan.layout)["for_release"]
     _forget(plan, "models", lambda facts: facts["privacy"].update(mechanism=2))
-    _forget(plan, "cells", lambda facts: facts.update(scoring=3))
     assert "not hardened" in " ".join(verdicts.cautions(collect(Progress(plan))))
     _forget(plan, "models", lambda facts: facts["privacy"].pop("trained_start"))
     assert claims(cell, plan.layout)["epsilon_claimed"] is None
     _forget(plan, "data", lambda facts: facts.pop("inferred"))
     assert "datasets.x: it is not recorded" in claims(cell, plan.layout)["no_epsilon_because"]
+    assert {task.rule for task in Progress(plan).to_run()} & {"prepare", "train"} == {"prepare"}
+    assert "datasets.x" not in collect(Progress(run_stages(plan))).results[0].findings.summary.no_epsilon_because
 
 
 def test_a_hot_pixel_costs_the_epsilon_and_seeded_noise_the_release(caplog):

@@ -62,7 +62,7 @@ def test_valid_networks_pass_and_show_a_membrane(here, model, counts, membrane):
 
 @pytest.mark.parametrize(("model", "logits"), [("silent_softmax", lambda z: log_softmax(z, 1)), ("sigmoids", np.array)])
 def test_probabilities_of_a_network_that_starts_silent_reach_attacks_as_logits(here, model, logits):
-    network, inputs = checked(model, time_steps=1)
+    network, inputs = checked(model, time_steps=1, loss="mse")
     with excited(network, 10), torch.no_grad():
         network.module[1].weight *= 10
         found = outputs(network, inputs, SOME)

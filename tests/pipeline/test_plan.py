@@ -109,7 +109,7 @@ def test_identities_of_users_files_are_stable(here):
     for name in ("nets.py", "w.pt", "m.txt"):
         Path(name).write_text(name)
     grid = {"dataset": "own", "model": "nets:make", "protocol": "pool", "attack_options": {"rmia": {"gamma": 2}}}
-    grid |= {"target_weights": "w.pt", "target_members": "m.txt"}
+    grid |= {"target_weights": "w.pt", "target_members": "m.txt", "loss": "mse"}
     own = plan_of({"datasets": {"own": {"path": "own.npz"}}, "studies": {"s": grid}}).entries[0].cell
     names = [
         own.data,

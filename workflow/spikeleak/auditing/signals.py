@@ -83,7 +83,8 @@ class Signals:
         # The label first and the rest sorted, so that the same rates in another order tie.
         others = np.sort(_without(self.values, self.labels), -1)[..., 1:]
         outputs = np.concatenate([_at(self.values, self.labels)[..., None], others], -1)
-        losses: np.ndarray = LOSSES[self.trained_with](outputs, np.arange(outputs.shape[-1]) == 0, _ArrayOps)
+        name = ("mse" if self.counts else "cross_entropy") if self.trained_with == "auto" else self.trained_with
+        losses: np.ndarray = LOSSES[name](outputs, np.arange(outputs.shape[-1]) == 0, _ArrayOps)
         return -(np.round(losses, 13) if self.counts else losses)  # so do other rates with the same loss
 
     def mentr(self) -> np.ndarray:

@@ -1,8 +1,9 @@
 """How a network is built, fed and trained."""
 
 import json
+from collections import ChainMap
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, JsonValue
 
@@ -62,7 +63,8 @@ class Recipe(Strict):
     neuron: Annotated[str, among(NEURONS)] = "lif"
     surrogate: Annotated[str, among(SURROGATES)] = "atan"
     time_steps: Annotated[Count, Field(le=4096)] = 16
-    loss: Annotated[str, _built_in_or_own(LOSSES)] = "mse"
+    # `auto` waits for the user's network to show what it outputs. `Network.settings` then names the loss.
+    loss: Annotated[str, _built_in_or_own(ChainMap[str, Any](LOSSES, {"auto": None}))] = "mse"
     optimizer: Literal["adam", "sgd"] = "adam"
     learning_rate: Positive = 0.001
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9

@@ -24,7 +24,7 @@ def data_objections(cell: Cell, layout: Layout) -> Iterator[str]:
     if inferred is None:
         yield (
             f"datasets.{name}: it is not recorded whether one record could change the others. "
-            f"Delete data/{cell.data} and the cell's folder under cells/, and run again, which trains nothing."
+            "Run Snakemake again where the data is at hand, which trains nothing."
         )
     elif inferred:
         yield f"datasets.{name}: one record could change the others or the network, because {' and '.join(inferred)}."
@@ -47,6 +47,12 @@ def _covered(guarantee: Guarantee, weights: Path) -> bool:
         return guarantee.mechanism > 1
     with safe_open(weights, "numpy") as tensors:
         return guarantee.covers(tensors.keys())
+
+
+def can_judge(cell: Cell, layout: Layout) -> bool:
+    """Whether all that a claim rests on is still stored. The same records, prepared from other files, can change it."""
+    models = (layout.model_facts(cell.model(slot)) for slot in cell.slots)
+    return cell.settings.private and all(map(Path.exists, [layout.data_facts(cell.data), *models]))
 
 
 def claims(cell: Cell, layout: Layout) -> dict[str, Any]:

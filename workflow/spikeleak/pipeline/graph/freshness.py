@@ -93,6 +93,9 @@ class Freshness:
         facts = read_facts(self.layout.data_facts(version.name))
         read_from = facts.get("files") or facts["fingerprint"]
         finished = read_from == version.known.files
+        private = any(cell.settings.private and cell.data == version.name for cell in self.plan.cells.values())
+        if private and version.source.own and version.files and facts.get("inferred") is None:
+            return State.SUPERSEDED  # an epsilon needs to know what was inferred from the records
         return State.CURRENT if finished and version.files in (None, read_from) else State.SUPERSEDED
 
     def _state(self, task: Task) -> State:

@@ -18,6 +18,7 @@ from spikeleak.pipeline.grid.config import Config, read_config
 from spikeleak.pipeline.grid.options import columns, nested
 from spikeleak.pipeline.grid.resolution import complete, inert, refuse_contradictions, why_skipped
 from spikeleak.pipeline.grid.settings import DEFAULTS, Settings
+from spikeleak.pipeline.grid.stored_loss import with_stored_loss
 from spikeleak.pipeline.grid.study import Grid, read_grids, read_keys
 from spikeleak.pipeline.layout import Layout
 from spikeleak.pipeline.user_code import hook_file
@@ -156,7 +157,7 @@ def _resolve_point(study: str, grid: Grid, written: dict[str, Any], config: Conf
     if not attacks:
         return Skipped(study, written, f"none of its attacks is for {settings.strategy} under {settings.protocol}")
     options = {name: values for name, values in (grid.attack_options or {}).items() if name in attacks and values}
-    cell = Cell(settings=settings, source=source, files=files, attack_options=options)
+    cell = with_stored_loss(Cell(settings=settings, source=source, files=files, attack_options=options), config.layout)
     has_epochs = not (settings.method.converted or settings.trainer or settings.weight_bits)
     tracked = grid.track_epochs and settings.protocol == "shadow" and has_epochs
     return Entry(study, cell, idle, set(written), attacks, tracked)

@@ -43,7 +43,9 @@ def complete(written: dict[str, Any], data: Dataset) -> Settings:
     if data.shape and values.get("channels") == data.shape[0] and data.loader != "data.folders:own_images":
         values["channels"] = None
     s = Settings.model_construct(**values)
-    derived: dict[str, Any] = {"loss": written.get("loss", "mse" if s.output_fires else "cross_entropy")}
+    derived: dict[str, Any] = {}
+    if written.get("loss", "auto") == "auto":
+        derived["loss"] = ("auto" if s.own_forward else "mse") if s.output_fires else "cross_entropy"
     if s.readout == s.usual_readout and s.architecture is not FACTORY:
         derived["readout"] = None
     return s.model_copy(update=derived)

@@ -15,7 +15,7 @@ from spikeleak.data.kinds import Kind
 from spikeleak.data.records import DataFacts, Records
 from spikeleak.errors import InputError
 from spikeleak.pipeline import privacy, score_file
-from spikeleak.pipeline.claims import claims
+from spikeleak.pipeline.claims import can_judge, claims
 from spikeleak.pipeline.facts import SCORING, CellFacts, EpochFacts, Gathered
 from spikeleak.pipeline.graph.progress import Progress
 from spikeleak.pipeline.grid.cell import Cell
@@ -62,7 +62,7 @@ def _result(entry: Entry, progress: Progress, open_records: Open) -> Result:
     cell, layout = entry.cell, progress.layout
     facts = upgraded(CellFacts.read(layout.cell_facts(cell.id))) if progress.attacked(entry) else None
     status, log = ("", None) if facts else progress.unfinished(entry)
-    if facts and facts.scoring < SCORING:  # stored under a guarantee that may not hold
+    if facts and (facts.scoring < SCORING or can_judge(cell, layout)):  # the stored claim may no longer hold
         facts = facts.model_copy(update={"summary": facts.summary.model_copy(update=claims(cell, layout))})
     findings = _findings(layout, cell, facts or Assessment(summary=Summary(status=status)), entry.attacks)
     name = cell.source.name

@@ -134,20 +134,20 @@ class Leak:
 
 
 KINDS = {
-    "on_average": Leak(steps=10),
+    "on_average": Leak(steps=5),
     "few_records": Leak(rare_codes, where=lambda x, y: x[:, 4:].any(1), hidden=0, steps=40, rate=0.1),
     "one_class": Leak(one_odd_class, where=lambda x, y: y == 0, hidden=0, steps=40, rate=0.1),
-    "spike_times": Leak(lambda rng, n: blobs(rng, n, features=24), bursts, "spikes", earliness, steps=20, rate=0.05),
-    "first_spike": Leak(predict=one_spike_each, outputs="spikes", statistic=earliness),
+    "spike_times": Leak(lambda rng, n: blobs(rng, n, features=24), bursts, "spikes", earliness, steps=14, rate=0.05),
+    "first_spike": Leak(predict=one_spike_each, outputs="spikes", statistic=earliness, steps=8),
     "peak_potential": Leak(rasters, potentials, statistic=lambda v, labels: margin(v.max(1), labels), steps=12),
-    "labels_alone": Leak(predict=one_hot, outputs="probabilities", statistic=label_value, steps=20),
-    "masked": Leak(predict=masked, outputs="probabilities", statistic=lambda p, y: 1.0 * (p.argmax(1) == y), steps=20),
-    "rounded": Leak(predict=rounded, outputs="probabilities", statistic=label_value),
-    "people": Leak(styles, people=True, steps=8),
-    "few_members": Leak(records=800, share=0.05),
-    "most_members": Leak(records=800, share=0.9, steps=30),
+    "labels_alone": Leak(predict=one_hot, outputs="probabilities", statistic=label_value, steps=10),
+    "masked": Leak(predict=masked, outputs="probabilities", statistic=lambda p, y: 1.0 * (p.argmax(1) == y), steps=13),
+    "rounded": Leak(predict=rounded, outputs="probabilities", statistic=label_value, steps=7),
+    "people": Leak(styles, people=True, steps=4),
+    "few_members": Leak(records=800, share=0.05, steps=4),
+    "most_members": Leak(records=800, share=0.9, steps=25),
     "fine_tuned": Leak(pretrained=True, steps=5, rate=0.01),
-    "smoothed_labels": Leak(smoothing=0.4, steps=20),
+    "smoothed_labels": Leak(smoothing=0.4, steps=5),
 }
 
 

@@ -13,6 +13,7 @@ from spikeleak.auditing.statistics.metrics import FPRS
 
 LEAKS, NONE_FOUND, UNRELIABLE = "leaks", "none_found", "unreliable"
 TOP_RANKS = "top_ranks_p"
+AT_MOST = ("auc", "tpr_at_0.01")  # the metrics in which the tables give the largest leak that could have been missed
 
 Row = dict[str, Any]  # an attack's name, access, subset and metrics
 
@@ -83,7 +84,7 @@ def _signs(findings: Findings, rows: list[Row]) -> Iterator[tuple[Row, str]]:
         yield row, TOP_RANKS
 
 
-def _beats_blind(row: Row, metric: str, findings: Findings, blind: Check | None) -> bool:
+def _beats_blind(row: Row, metric: str, findings: Findings, blind: Check | None, stretch: float) -> bool:
     if blind is None or blind.passed or row["subset"] == "canaries":  # a coin decided on each canary
         return True
     subset = row["subset"] if row["subset"] in blind.measured else "all"
@@ -93,7 +94,7 @@ def _beats_blind(row: Row, metric: str, findings: Findings, blind: Check | None)
     if f"{metric}_high" not in control or metric not in row:
         return False
     reach = np.hypot(row[metric] - row[f"{metric}_low"], control[f"{metric}_high"] - control[metric])
-    return bool(row[metric] - control[metric] > reach)
+    return bool(row[metric] - control[metric] > stretch * reach)
 
 
 def _attacks(rows: list[Row], calibrated: Row) -> Check:
@@ -142,9 +143,9 @@ def decide(findings: Findings) -> Verdict:
     checks, rows = list(findings.assessment.checks), _rows(findings)
     blind = next((check for check in checks if check.name == "blind"), None)
     signs = list(_signs(findings, rows))
-    # Under a failed `blind`, trying sign after sign would sooner or later beat it by luck.
-    for row, metric in [*signs[:1], *(sign for sign in signs if sign[0]["subset"] == "canaries")]:
-        if _beats_blind(row, metric, findings, blind):
+    for number, (row, metric) in enumerate(signs):
+        # Under a failed `blind`, trying sign after sign would sooner or later beat it by luck.
+        if _beats_blind(row, metric, findings, blind, _STRETCH if number else 1):
             return Verdict(LEAKS, checks, row, metric, rows=rows)
     if signs:
         return Verdict(UNRELIABLE, checks, *signs[0], confounded=True, rows=rows)

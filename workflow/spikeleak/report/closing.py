@@ -10,7 +10,7 @@ from spikeleak.report.results import Run
 from spikeleak.report.terminal import show
 
 MOST_CELLS = 16  # beyond these, a line for each study takes the place of a line for each cell
-_COLUMNS = ("Study", "Cell", "Verdict", "Status", "Test accuracy", "AUC", "TPR at 1% FPR")
+_COLUMNS = ("Study", "Cell", "Verdict", "AUC at most", "Status", "Test accuracy", "AUC", "TPR at 1% FPR")
 
 
 def _by_study(run: Run) -> pd.DataFrame:

@@ -23,6 +23,7 @@ Row = dict[str, Any]
 _COMPARISONS = (
     *("setting", "a", "b", "also_differs", "paired", "attack", "metric", "difference", "low", "high", "subset"),
     *("status_a", "status_b", "verdict_a", "verdict_b", "test_accuracy_a", "test_accuracy_b"),
+    *("auc_at_most_a", "auc_at_most_b"),
 )
 _MATCHED = (
     *("setting", "a", "b", "matched_on", "level", "attack", "metric", "difference", "low", "high", "verdict"),
@@ -75,7 +76,11 @@ def _comparison_rows(pair: Pair[Repeats], attack: str, subset: str, measures: Me
             pair.values | pair.names | {SEED: a.values.get(SEED), "paired": paired, "attack": attack, "subset": subset}
         )
         for side, result in (("a", a), ("b", b)):
-            row |= {f"cell_{side}": result.cell, f"status_{side}": result.status}
+            row |= {
+                f"cell_{side}": result.cell,
+                f"status_{side}": result.status,
+                f"auc_at_most_{side}": result.at_most(),
+            }
             row |= {f"verdict_{side}": result.verdict_word, f"test_accuracy_{side}": result.summary["test_accuracy"]}
         first, second = (measures.of_cell(result, attack, subset) for result in (a, b))
         for metric in (name for name in first if name in second):

@@ -7,7 +7,7 @@ from typing import Any
 
 from scipy.special import bdtrc
 
-from spikeleak.auditing.verdict import LEAKS, NONE_FOUND, UNRELIABLE, Verdict
+from spikeleak.auditing.verdict import AT_MOST, LEAKS, NONE_FOUND, UNRELIABLE, Verdict
 from spikeleak.report.results import Result, Run, distinct
 from spikeleak.report.verdicts import guarantee_broken, largest_leak
 
@@ -23,8 +23,10 @@ _SEES = {
 _UNITS = {"subjects": "people", "subjects_unseen": "people", "canaries": "planted test records"}
 _PROBLEMS = {
     "learned": "a model had not learned its task",
-    "duplicates": "the data holds copies of the same records",
-    "sample_size": "there was too little data to rule out a large leak",
+    "duplicates": "the data holds copies of the same records, or of parts of them",
+    "sample_size": "there was too little data to rule out a leak",
+    "top_ranks": "a few records may be exposed, though too few to be sure",
+    "distinct": "the models used for comparison are copies, or are mixed up",
     "attacks": "the attacks did not suit the model",
     "class_order": "the model's answers seem to be in another order than expected",
     "references": "the models used for comparison behave unlike yours",
@@ -100,14 +102,17 @@ def _how_many(verdict: Verdict) -> str:
 
 def _room(verdicts: list[Verdict]) -> str:
     """How large a leak the test could have missed."""
-    for fpr in (0.01, 0.1):
-        if all(f"tpr_at_{fpr}" in verdict.row for verdict in verdicts):
-            row = max((verdict.row for verdict in verdicts), key=lambda row: row[f"tpr_at_{fpr}_high"])
-            return (
-                f" Allowed to pick {_hundreds(fpr)} in 100 wrongly, they picked out {_about(row, f'tpr_at_{fpr}')} "
-                f"of every 100 {_UNITS.get(row['subset'], 'records')} used in training."
-            )
-    return ""
+    auc, tpr = (max(verdict.at_most(metric) for verdict in verdicts) for metric in AT_MOST)
+    units = _UNITS.get(verdicts[0].row["subset"], "records")
+    if tpr < 1:
+        return (
+            f"The test could have missed a leak that gives away up to {_hundreds(tpr)} of every 100 {units} used in "
+            "training, while wrongly picking 1 of every 100 others."
+        )
+    return (
+        f"The test could have missed a leak by which an attacker, given one of the {units} used in training and one "
+        f"other, picks the right one up to {_hundreds(auc)} times in 100. A coin gets 50."
+    )
 
 
 def _problems(results: list[Result]) -> str:
@@ -116,9 +121,9 @@ def _problems(results: list[Result]) -> str:
 
 
 def _could_be_luck(leaks: list[Result], tested: int) -> bool:
-    """One sound audit in 40 says `leaks` by luck, so a large grid will hold a few."""
+    """One sound audit in 30 says `leaks` by luck, so a large grid will hold a few."""
     faint = not any(result.verdict and result.verdict.beyond_luck for result in leaks)
-    return faint and bdtrc(len(leaks) - 1, tested, 1 / 40) > 0.05
+    return faint and bdtrc(len(leaks) - 1, tested, 1 / 30) > 0.05
 
 
 def _found(judged: list[Result]) -> Iterator[str]:
@@ -140,8 +145,7 @@ def _found(judged: list[Result]) -> Iterator[str]:
             "That says nothing about privacy: a large leak is still possible."
         )
     if quiet := [result.verdict for result in by_word[NONE_FOUND] if result.verdict]:
-        room = "" if by_word[LEAKS] else _room(quiet)
-        yield f"The attacks did not clearly beat guessing{among(NONE_FOUND)}.{room}"
+        yield f"The attacks did not clearly beat guessing{among(NONE_FOUND)}. {_room(quiet)}"
 
 
 def _alerts(cells: list[Result], unfinished: int) -> Iterator[str]:

@@ -59,6 +59,10 @@ class Result:
     def verdict_word(self) -> str | None:
         return self.verdict.word if self.verdict else None
 
+    def at_most(self, metric: str = "auc") -> float | None:
+        """The largest leak that could have been missed. It goes wherever the verdict does."""
+        return self.verdict.at_most(metric) if self.verdict else None
+
     @property
     def caveat(self) -> str:
         """Why a low figure must not be read as privacy."""

@@ -56,6 +56,7 @@ def _measures(result: Result, table: str | None, attacks: list[str]) -> dict[str
     if table is None:  # the paper's own tables keep its layout
         row |= {name: with_interval(result.findings.best, metric) for name, metric in _OF_THE_PICKED.items()}
     row["Verdict"] = result.verdict_word or ""
+    row["AUC at most"] = percent(result.at_most())
     row["Status"] = "" if result.status == "ok" else result.status
     row[_DEPARTS] = ", ".join(result.departures) if paper else ""
     return row

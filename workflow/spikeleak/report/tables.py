@@ -7,6 +7,7 @@ import pandas as pd
 
 from spikeleak.auditing.attacks.catalogue import for_verdict
 from spikeleak.auditing.statistics.metrics import ATTACKER_COLUMNS, COLUMNS, TIES_COLUMNS
+from spikeleak.auditing.verdict import AT_MOST
 from spikeleak.report.formats import frame
 from spikeleak.report.results import Result, Run
 
@@ -16,7 +17,6 @@ ATTACK_COLUMNS = (
     *("targets", "top_tie", "epsilon_claimed", "epsilon_lower_bound", *ATTACKER_COLUMNS, *TIES_COLUMNS),
 )
 _TOP_RANKS = tuple(f"top_ranks_{name}" for name in ("p", "guessed", "right"))
-AT_MOST = ("auc", "tpr_at_0.01")
 _VERDICT = (
     "verdict",
     "failed_checks",

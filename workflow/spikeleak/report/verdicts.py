@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from spikeleak.auditing.verdict import LEAKS, NONE_FOUND, UNRELIABLE, Verdict
+from spikeleak.auditing.verdict import AT_MOST, LEAKS, NONE_FOUND, TOP_RANKS, UNRELIABLE, Verdict
 from spikeleak.report.labels import label, varying
 from spikeleak.report.results import Result, Run, distinct
 
@@ -41,6 +41,11 @@ def _leak(verdict: Verdict) -> str:
         return f"{attacker} tells which canaries were trained on, which shows that epsilon is at least {bound:.2f}."
     tells = _TELLS.get(row["subset"], "training records from others")
     text = f"{attacker} tells {tells} with an AUC of {_range(row, 'auc')}; guessing gives 50%."
+    if verdict.metric == TOP_RANKS:
+        right, guessed = row["top_ranks_right"], row["top_ranks_guessed"]
+        return (
+            f"{text} A few stand out: {right} of its {guessed} surest guesses are right, which luck does not explain."
+        )
     if verdict.metric != "auc":
         fpr = float(verdict.metric.rpartition("_")[2])
         return f"{text} A few stand out: at a false positive rate of {fpr:.1%} it finds {_range(row, verdict.metric)}."
@@ -53,19 +58,28 @@ def _leak(verdict: Verdict) -> str:
     return text
 
 
+def _missed(verdicts: list[Verdict]) -> str:
+    """The largest leak that any of these audits could have missed."""
+    auc, tpr = (max(verdict.at_most(metric) for verdict in verdicts) for metric in AT_MOST)
+    if auc == 1:
+        return "A leak of any size could have been missed."
+    few = f", or one that exposes up to {tpr:.1%} of the members at 1% false accusations," if tpr < 1 else ""
+    return f"A leak with an AUC of up to {auc:.1%}{few} could have been missed. {_NO_PROOF}"
+
+
 def _reason(verdict: Verdict) -> str:
-    if verdict.confounded:
-        reaches = f"{verdict.row['attack']} reaches an AUC of {_range(verdict.row, 'auc')}"
-        if any(check.name == "blind" and check.measured for check in verdict.checks):
-            return f"{reaches}, which is not clearly more than can be had without the model."
-        return f"{reaches}, which has not yet been compared with what can be had without the model."
-    if verdict.word == UNRELIABLE:
-        return "No leak was found, but a failed check could explain that."
-    if verdict.word == NONE_FOUND and verdict.row:
-        return (
-            f"{verdict.row['attack']} reaches an AUC of {_range(verdict.row, 'auc')}; guessing gives 50%. {_NO_PROOF}"
-        )
-    return _leak(verdict) if verdict.row else ""
+    row, auc = verdict.row, verdict.at_most("auc")
+    if verdict.word == LEAKS:
+        return f"{_leak(verdict)} " + (f"These attacks' AUC is at most {auc:.1%}." if auc < 1 else "It may be larger.")
+    if verdict.word == NONE_FOUND:
+        said = f"{row['attack']} reaches an AUC of {_range(row, 'auc')}; guessing gives 50%."
+    elif not verdict.confounded:
+        said = "No leak was found, but a failed check could explain that."
+    else:
+        compared = any(check.name == "blind" and check.measured for check in verdict.checks)
+        against = "is not clearly more than" if compared else "has not yet been compared with what"
+        said = f"{row['attack']} reaches an AUC of {_range(row, 'auc')}, which {against} can be had without the model."
+    return f"{said} {_missed([verdict])}"
 
 
 def largest_leak(results: list[Result]) -> Result | None:
@@ -113,12 +127,12 @@ def headline(results: list[Result]) -> list[str]:
     tally = ", ".join(f"{word} in {counts[word]}" for word in (LEAKS, UNRELIABLE, NONE_FOUND) if counts[word])
     said.append(f"Verdicts of {len(judged)} cells: {tally}.")
     if counts[UNRELIABLE]:
-        said[-1] += " An unreliable cell says nothing about privacy, because a failed check could explain its result."
+        said[-1] += " An unreliable cell says nothing about privacy, and a leak of any size could have been missed."
     if (worst := largest_leak([result for result, _ in cells])) and worst.verdict:
         name = next(name for result, name in cells if result is worst)
         said.append(f"The largest leak is in {name}. {_leak(worst.verdict)}")
-    elif counts[NONE_FOUND]:
-        said.append(_NO_PROOF)
+    if quiet := [verdict for verdict, _ in judged if verdict.word == NONE_FOUND]:
+        said.append(f"Where none was found: {_missed(quiet).replace('A', 'a', 1)}")
     return said
 
 
@@ -163,21 +177,29 @@ def limits(results: list[Result]) -> list[str]:
         return []
     said = [
         "These figures are what our attacks found. Where one failed, a stronger one may succeed, so nothing here shows "
-        "that a model is safe. About 1 cell in 40 is said to leak by luck alone, "
+        "that a model is safe. About 1 cell in 30 is said to leak by luck alone, "
         "and about 1 in 15 of those with canaries."
     ]
     if any(result.values.get("protocol") == "shadow" for result in judged):
         said.append(
             "Cells under the shadow protocol have one target model. Their intervals cover the choice of records, "
-            "not the luck of training, and their attacks miss leaks that a pool's calibrated attacks find."
+            "not the luck of training, and one shadow finds less than a pool's many references do."
         )
-    if any(result.subjects_unasked for result in judged):
-        said.append(
-            "The data says whose each record is, but where only records were audited, the question about people was "
-            "not asked: a model can reveal that a person took part even if it hides each record. Split whole people "
-            "(`unit: subject`) to ask it."
-        )
-    return [*guarantees(judged), *said]
+    return [*guarantees(judged), *said, *_people_unasked(judged)]
+
+
+def _people_unasked(results: list[Result]) -> list[str]:
+    if not any(result.verdict and result.subjects_unasked for result in results):
+        return []
+    how = (
+        "`unit: subject`"
+        if results[0].values
+        else "pass `subjects` to `splits` too, and leave people out of your model"
+    )
+    return [
+        "People were not audited. The data says whose each record is, but the question about people was not asked: a "
+        f"model can reveal that a person took part even if it hides each record. Split whole people ({how}) to ask it."
+    ]
 
 
 def cautions(run: Run) -> list[str]:
@@ -185,4 +207,4 @@ def cautions(run: Run) -> list[str]:
     failed = failures(run.results)
     if len(failed) > _MOST_ON_TERMINAL:
         failed[_MOST_ON_TERMINAL:] = [f"{len(failed) - _MOST_ON_TERMINAL} more failed checks are in tables/checks.csv."]
-    return [*failed, *guarantees(run.results), *run.notes]
+    return [*failed, *guarantees(run.results), *_people_unasked(run.results), *run.notes]

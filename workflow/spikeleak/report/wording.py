@@ -30,9 +30,15 @@ def _cell_flags(result: Result) -> Iterator[str]:
     repeated = any("query_repeats" in each for each in result.attack_options.values())
     if result.values.get("encoding") == "poisson" and not repeated:
         yield "The encoder is random, and no attack repeated its queries. Set query_repeats, which may find more."
-    share = summary.get("train_records", 1) / summary.get("records_used", 2)
-    if result.own and abs(share - 0.5) > 0.1:
-        yield f"Your model trained on {share:.0%} of the records and its references on half, which weakens the attacks."
+    share, theirs = (
+        summary.get("train_records", 1) / summary.get("records_used", 2),
+        result.values.get("train_fraction"),
+    )
+    if result.own and theirs and abs(share - theirs) > 0.1 and result.values["unit"] == "record":
+        yield (
+            f"Your model trained on {share:.0%} of the records and its references on {theirs:.0%}. "
+            f"With train_fraction: {share:.2g}, the attacks may find more."
+        )
 
 
 def flags(run: Run) -> dict[str, list[str]]:

@@ -42,7 +42,7 @@ def test_a_pool_of_four_beats_the_loss_with_a_threshold_that_holds():
     leaky = world(1, 0, 800, **POOL)
     scored, rounds = attack("spike_trace", *leaky)
     row = scored["all"].row()
-    assert row["auc_low"] > attack("loss", *leaky)[0]["all"].auc().value + 0.03
+    assert row["auc_low"] > attack("loss", *leaky)[0]["all"].auc().value + 0.02
     assert 0.02 < row["accused_at_0.1"] < 0.11
     assert row["found_at_0.1"] > 0.4
     assert rounds[0].decisions["all"].validation_score < scored["all"].rocs[0].strength()

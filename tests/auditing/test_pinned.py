@@ -2,7 +2,6 @@
 
 import pytest
 
-from spikeleak.auditing.attacks.catalogue import ATTACKS
 from tests.auditing.synthetic import attack, world
 
 # The AUC and the first target's first score, on logits and on firing rates.
@@ -22,20 +21,21 @@ PINNED = {
     "rmia_offline": [0.78087, 0.29648, 0.80247, 0.24121],
     "in_mean": [0.80418, -3.33803, 0.77101, -0.51237],
     "input_dropout": [0.77415, -1.87248, 0.82035, -6.4299],
-    "spike_trace": [0.8619, -2.10391, 0.86138, -1.97819],
-    "spike_trace_outputs": [0.83098, -1.55891, 0.83107, -1.17163],
-    "combined": [0.83398, -1.43575, 0.8534, -2.07842],
+    "spike_trace": [0.86342, -1.96096, 0.86263, -2.0965],
+    "spike_trace_outputs": [0.83035, -1.43629, 0.85783, -1.94924],
+    "combined": [0.83225, -1.42125, 0.85363, -2.01232],
+    "label_only": [0.67973, -0.80963, 0.6811, 0.08123],
 }
 
 
-@pytest.mark.parametrize("name", [name for name in ATTACKS if ATTACKS[name].access in ("label", "outputs", "membrane")])
+@pytest.mark.parametrize("name", PINNED)
 def test_scores_are_pinned(name):
     found = []
     for counts in (0, 40):
         scored = attack(name, *world(1, counts, 200, protocol="pool", pool_size=6))[0]["all"]
         found += [scored.auc().value, scored.scores[0, 0]]
     # Fitted classifiers round differently on other CPUs.
-    fitted = name in ("outputs", "top3", "membrane", "spike_trace", "spike_trace_outputs", "combined")
+    fitted = name in ("outputs", "top3", "membrane", "spike_trace", "spike_trace_outputs", "combined", "label_only")
     assert found[:: 2 if fitted else 1] == pytest.approx(
         PINNED[name][:: 2 if fitted else 1], abs=0.01 if fitted else 1e-4
     )

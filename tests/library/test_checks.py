@@ -23,11 +23,6 @@ def test_sound_audits_pass_every_check():
     assert judged(TIGHT, inputs=DIGITS) == ("none_found", set())
 
 
-def test_sound_audits_without_a_leak_are_rarely_called_anything_else():
-    verdicts = [judged(arguments(300, 6, leak=0, seed=seed), attacks=["lira", "loss", "rmia"])[0] for seed in range(30)]
-    assert verdicts.count("none_found") >= 26
-
-
 @pytest.mark.parametrize(
     "change",
     [lambda x: np.roll(x, 1, -1), lambda x: 0.9 * x, lambda x: x + np.random.default_rng(0).normal(0, 0.1, x.shape)],

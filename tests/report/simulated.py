@@ -118,7 +118,7 @@ def result_of(study, values, scored, correct, attacks, subsets, rows=True):
         generalization_gap=train - test,
         records_used=scored.scores.shape[1],
     )
-    row = scored.row() if rows else {"targets": len(correct), "members": correct.shape[1]}
+    row = scored.row() | {"top_ranks_p": 1.0} if rows else {"targets": len(correct), "members": correct.shape[1]}
     decisions = dict.fromkeys(subsets, Decision(threshold=0.3, validation_score=0.5, guesses=(10, 10)))
     attack = AttackResult(
         rows=dict.fromkeys(subsets, row),

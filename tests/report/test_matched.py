@@ -64,7 +64,8 @@ def test_only_a_metric_with_a_margin_is_equivalent(made):
 def test_seeds_are_repeats(results, made):
     assert set(made["comparisons"]["setting"]) == {"strategy", "epochs"} and set(made["comparisons"]["seed"]) == {0, 1}
     attacks, pooled = tables.attacks(run_of(results)), made["pooled"]
-    assert set(attacks) - set(pooled) == {"cell", "seed"} and set(pooled["seeds"]) == {2} and len(pooled) == 16
+    assert set(attacks.filter(regex="^(?!top_ranks)")) - set(pooled) == {"cell", "seed"}
+    assert set(pooled["seeds"]) == {2} and len(pooled) == 16
     keys = ["strategy", "epochs", "subset"]
     means = attacks.groupby(keys)[["auc", "auc_low", "auc_high"]].mean()
     pooled = pooled.set_index(keys).loc[means.index]

@@ -115,7 +115,7 @@ def test_the_terminal_is_short_and_ends_with_the_verdict(curves, capsys):
     closing.print_result(run_of(many), Path("report.html"))
     lines = capsys.readouterr().out.splitlines()
     leaks = sum(result.verdict_word == "leaks" for result in many)
-    assert len(lines) < 12 and lines[-3].startswith(f"Verdicts of 320 cells: leaks in {leaks}")
+    assert len(lines) < 12 and lines[-4].startswith(f"Verdicts of 320 cells: leaks in {leaks}")
 
 
 def test_records_can_be_left_out_stale_files_included(here, monkeypatch, leaking):

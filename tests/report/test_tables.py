@@ -46,7 +46,7 @@ def test_shadow_tables_follow_from_the_scores(here):
     plan = run({NASTY: [grid | {"records": 400, "epochs": 8, "track_epochs": i == 0} for i, grid in enumerate(grids)]})
     summary, attacks = table("summary"), table("attacks")
     assert summary["status"].tolist() == ["ok", "ok", "ok", "collapsed", "diverged"]
-    assert attacks.groupby("cell").size().tolist() == [8] * 4
+    assert attacks.groupby("cell").size().tolist() == [9] * 4  # the paper's, and the one that the verdict needs
     assert attacks["tpr_at_0.001"].isna().all() and attacks["tpr_at_0.01"].notna().all()
     assert set(summary["access"].dropna()) <= {"label", "outputs"}
     for row in attacks.itertuples():
@@ -151,7 +151,8 @@ def test_the_whole_paper_preset_shrunk(here, monkeypatch):
     summary = table("summary")
     assert summary["cell"].nunique() >= 81
     assert set(summary["status"]) <= {"ok", "collapsed"}
-    assert (table("attacks").groupby(["study", "cell"]).size() == 8).all()
+    assert (table("attacks").groupby(["study", "cell"]).size() == 9).all()
+    assert not [name for name in table("studies/table_viii") if "calibrated" in name]
     assert set(summary["dataset"]) == {
         name for name in DATASETS if "mnist" in name or "cifar" in name or "caltech" in name
     }

@@ -42,7 +42,7 @@ class Verdict:
     @property
     def beyond_luck(self) -> bool:
         """Whether its leak would still count if it were the largest of hundreds."""
-        exposed = self.row.get(TOP_RANKS, 1) * len(self.rows) < 1e-4
+        exposed = self.row.get(TOP_RANKS, 1) * max(1, len(self.rows)) < 1e-4
         return exposed or any(_above_chance(self.row, metric, _STRETCH) for metric in _CHANCE)
 
     def at_most(self, metric: str) -> float:

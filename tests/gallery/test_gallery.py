@@ -15,7 +15,7 @@ def test_each_planted_leak_is_found(kind):
     assert case.best_p() < 0.001 and (verdict, decoding) == ("leaks", DECODINGS.get(kind, "mean"))
 
 
-@pytest.mark.parametrize("kind", ["spike_times", "labels_alone", "people", "few_members", "most_members"])
+@pytest.mark.parametrize("kind", ["spike_times", "rounded", "people", "few_members", "most_members"])
 def test_twins_are_cleared(kind):
     assert Case(kind, 0, twin=True).through_audit()[0] == "none_found"
 

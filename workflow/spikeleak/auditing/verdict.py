@@ -18,11 +18,11 @@ AT_MOST = ("auc", "tpr_at_0.01")  # the metrics in which the tables give the lar
 Row = dict[str, Any]  # an attack's name, access, subset and metrics
 
 _CHANCE = {"auc": 0.5} | {f"tpr_at_{fpr}": fpr for fpr in FPRS}
-# Any figure but the picked attack's AUC is one of many, so its interval is stretched: to about 1 in 600 for the AUCs,
+# Any figure but the picked attack's AUC is one of many, so its interval is stretched: to about 1 in 800 for the AUCs,
 # which rise and fall together, and to about 1 in 10,000 for the rest.
-_STRETCH, _AUC_STRETCH = 1.9, 1.5
+_STRETCH, _AUC_STRETCH = 1.9, 1.55
 # P-values of the top ranks, corrected for all that was tried. The tests overlap, so luck reaches them far less often.
-_EXPOSED, _SUSPECT = 0.02, 0.2
+_EXPOSED, _SUSPECT = 0.01, 0.08
 _LARGE_LEAK = 0.75  # AUC
 
 

@@ -1,8 +1,8 @@
 # config.yaml, or the file given with --configfile, is read by spikeleak itself: Snakemake would merge
 # the two, and would read 1e-3 as text and keep the last of two equal keys.
-from spikeleak.pipeline.dag import Dag
+from spikeleak.pipeline.dag import open_dag
 
-dag = Dag(workflow, ancient)
+dag = open_dag(workflow, config, rules)
 layout = dag.layout
 
 
@@ -14,7 +14,7 @@ include: "workflow/rules/attacks.smk"
 include: "workflow/rules/report.smk"
 
 
-if dag.plan.challenge:
+if dag.run.challenge:
 
     include: "workflow/rules/challenge.smk"
 
@@ -22,4 +22,4 @@ if dag.plan.challenge:
 rule all:
     default_target: True
     input:
-        rules.gather.output,
+        dag.everything,

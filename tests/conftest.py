@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,11 @@ def real_data():
 def here(tmp_path, monkeypatch):
     """An empty working folder, so that no test writes into the checkout."""
     monkeypatch.chdir(tmp_path)
-    return tmp_path
+    yield tmp_path
+    # Another test may have a module of the same name in its own folder.
+    for name, module in list(sys.modules.items()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(f"{tmp_path}{os.sep}"):
+            del sys.modules[name]
 
 
 def pytest_collection_modifyitems(items):

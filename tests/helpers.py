@@ -45,16 +45,12 @@ def study(**settings):
 
 def run_task(plan, task):
     """What a rule does, without a process of its own."""
-    for path in task.outputs:
-        path.unlink(missing_ok=True)
     getattr(Job(plan.layout, Path(plan.config.data), Path("config.yaml"), 1, 1), task.rule)(*task.arguments)
 
 
 def run_bundle(plan, bundle):
-    for path in bundle.leader.outputs:
-        path.unlink(missing_ok=True)
     for step in bundle.order.steps:
-        run_task(plan, replace(bundle.leader, outputs=[], arguments=step.arguments))
+        run_task(plan, replace(bundle.leader, arguments=step.arguments))
 
 
 def jobs_in_order(tasks):

@@ -113,4 +113,4 @@ def test_after_a_failure_each_query_runs_alone(here):
     log = next(task.log for task in tasks(grid) if task.rule == "extract")
     Path(log).parent.mkdir(parents=True)
     log.write_text(f"{FAILED}out of memory\n")
-    assert (jobs(grid)["extract"], jobs(grid)["train"]) == (3, 1)
+    assert (jobs(grid)["extract"], jobs(grid)["train"]) == (sum(task.rule == "extract" for task in tasks(grid)), 1)

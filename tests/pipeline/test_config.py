@@ -20,7 +20,7 @@ studies:
 @pytest.mark.parametrize(
     ("grid", "words"),
     [
-        ("{epoch: 3}", ["studies.s", "'epoch'", "Did you mean 'epochs'", "batch_size"]),
+        ("{epoch: 3}", ["studies.s", "'epoch'", "Did you mean 'epochs'", "configuration.md"]),
         ("{strategy: [snn, cnn]}", ["studies.s", "strategy", "'cnn'", "snn, ann, conversion"]),
         ("{neuron: lyf}", ["studies.s.neuron", "izhikevich"]),
         ("{dataset: mnsit}", ["studies.s.dataset", "Did you mean 'mnist'"]),
@@ -78,7 +78,7 @@ def test_files_as_people_save_them_give_the_same_plan(here, saved):
     assert load_plan(Path("other.yaml")).id == plan_of(CLEAN).id
 
 
-def test_a_config_too_long_for_a_command_line_is_refused(here):
+def test_a_config_too_long_with_its_anchors_written_out_is_refused(here):
     studies = "".join(f"\n  s{number}: *seeds" for number in range(40))
     with pytest.raises(InputError, match="over 100 kB"):
         plan_of(f"studies:\n  first: &seeds {{seed: {list(range(499))}}}{studies}")

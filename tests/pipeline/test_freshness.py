@@ -49,13 +49,16 @@ def test_random_sequences_give_a_fresh_runs_tables(seed):
 
 
 def test_scoring_uses_the_stored_membership_under_another_random_stream(study, monkeypatch):
+    def by_loss():
+        return pd.read_csv("results/tables/attacks.csv").query("attack == 'loss'")["auc"].item()
+
     study.run()
-    before = study.tables()
+    before = by_loss()
     other_stream(monkeypatch)
     shutil.rmtree("results/cells")
     shutil.rmtree("results/features")
     study.run()
-    assert (study.tables(), study.trained) == (before, 2)
+    assert (by_loss(), study.trained) == (before, 2)
 
 
 def test_an_edit_during_a_run_is_refused_and_its_undoing_mixes_nothing(study):
@@ -66,8 +69,8 @@ def test_an_edit_during_a_run_is_refused_and_its_undoing_mixes_nothing(study):
         if task.log == first.log:
             break
     package = Path("sequence_nets/__init__.py")
-    package.write_text(package.read_text() + "# edited")
-    with pytest.raises(InputError, match=r"model: __init__\.py changed during the run"):
+    package.write_text(package.read_text() + "edited = 1")
+    with pytest.raises(InputError, match=r"model: the code of sequence_nets:small changed during the run"):
         run_task(plan, second)
     study.inputs = replace(study.inputs, hidden=5)
     study.save_code()
@@ -83,7 +86,7 @@ def test_code_is_followed_through_every_kind_of_import(here):
     write(here, {name: text.encode() for name, text in files.items()})
     for name, text in files.items():
         before = code_checksums(["top:f"])
-        Path(name).write_text(f"{text}\n# edited")
+        Path(name).write_text(f"{text}\nedited = 1")
         assert (code_checksums(["top:f"]) != before) == (name not in ("box/unused.py", "other.py")), name
 
 
@@ -155,7 +158,9 @@ def test_format_1_is_scored_again_and_not_trained_again(released):
         assert [column for column in new if column in old] == list(old)
         if name != "summary":
             measured = [column for column in old if column.startswith(("cell", "auc", "balanced", "tpr", "difference"))]
-            pd.testing.assert_frame_equal(*(table.query("attack == 'loss'")[measured] for table in (new, old)))
+            measured = [column for column in measured if not column.endswith(("_low", "_high"))]
+            by_loss = (table.query("attack == 'loss'")[measured].reset_index(drop=True) for table in (new, old))
+            pd.testing.assert_frame_equal(*by_loss)
     assert not to_run(released())
     arrays = dict(np.load("noise.npz"))
     np.savez("noise.npz", **arrays)
@@ -176,7 +181,7 @@ def test_code_on_an_extended_path_is_watched_and_trains(study, monkeypatch):
     Path("sequence_nets/inner.py").rename("lib/extended_layers.py")
     Path("sequence_nets/inner.py").write_text("import sys\nsys.path.append('lib')\nfrom extended_layers import small")
     study.run()
-    Path("lib/extended_layers.py").write_text("# edited")
+    Path("lib/extended_layers.py").write_text("edited = 1")
     assert to_run(study.plan())["train"] == 2
 
 

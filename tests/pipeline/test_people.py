@@ -25,7 +25,10 @@ def plan(declared=True, people=12, **settings):
 
 
 def rows(finished):
-    return tables.attacks(collect(Progress(run_stages(finished)))).set_index("subset")
+    """Of the attacks that were asked for, beside which the verdict has its own."""
+    asked = {(entry.cell.id, attack) for entry in finished.entries for attack in entry.attacks}
+    table = tables.attacks(collect(Progress(run_stages(finished))))
+    return table[[pair in asked for pair in zip(table["cell"], table["attack"], strict=True)]].set_index("subset")
 
 
 def test_a_pool_and_an_own_model_give_their_people_away():

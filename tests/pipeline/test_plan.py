@@ -57,9 +57,9 @@ def test_identities_are_stable(here):
 
 
 def test_editing_a_factory_changes_the_identity(here):
-    Path("nets.py").write_text("import torch  # 1")
+    Path("nets.py").write_text("WIDTH = 1")
     before = cell(model="nets:make").family
-    Path("nets.py").write_text("import torch  # 2")
+    Path("nets.py").write_text("WIDTH = 2")
     assert cell(model="nets:make").family != before
 
 

@@ -119,7 +119,7 @@ def test_a_folder_of_0_3_opens_whole_and_trains_nothing(released, no_figures):
     weights = {path: path.read_bytes() for path in Path("results/models").glob("*/weights.safetensors")}
     before = {name: pd.read_csv(f"results/tables/{name}.csv") for name in ("attacks", "epochs")}
     assert len(weights) == 8 and all(map(Progress(released()).done, released().entries))
-    assert not {"train", "prepare"} & {task.rule for task in Progress(released()).to_run()}
+    assert "train" not in {task.rule for task in Progress(released()).to_run()}
     gather(plan := run_stages(released()), partial=False)
     for name, old in before.items():
         new = pd.read_csv(f"results/tables/{name}.csv").query("attack == 'loss'").reset_index()
@@ -127,5 +127,6 @@ def test_a_folder_of_0_3_opens_whole_and_trains_nothing(released, no_figures):
     assert not Progress(released()).to_run()
     assert weights == {path: path.read_bytes() for path in Path("results/models").glob("*/weights.safetensors")}
     assert_safe_to_hand_over(plan, plan.studies["private"][0].cell)
+    assert pd.read_csv("results/tables/summary.csv")["epsilon_claimed"].max() == pytest.approx(4, abs=0.05)
     assert all(spikeleak.load_model(path.parent) for path in weights)
     assert not list(Path("results").glob("figures/*")) and not list(Path("results").rglob("*.changed-*"))

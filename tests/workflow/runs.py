@@ -38,7 +38,7 @@ def planned(*arguments):
     return {
         rule: int(count)
         for rule, count in re.findall(r"^(\w+) +(\d+)$", stats, re.MULTILINE)
-        if rule not in ("default", "total")
+        if rule not in ("default", "total", "begin")
     }
 
 

@@ -1,11 +1,18 @@
 rule attack:
+    """Run a cell's attacks on its models' answers, and check and grade them."""
     input:
-        dag.inputs("attack"),
+        records=dag.reads("attack", made_by="prepare"),
+        models=dag.reads("attack", made_by="train convert"),
+        answers=dag.reads("attack", made_by="extract extract_own"),
+        products=dag.reads("attack", made_by="align"),
+        gates=dag.gates("attack"),
     output:
-        layout.cell_facts("{cell}"),
-        layout.scores("{cell}"),
+        metrics=made(layout.cell_facts("{cell}")),
+        scores=made(layout.scores("{cell}")),
     log:
         layout.log("attack", "{cell}"),
+    benchmark:
+        layout.benchmark("attack", "{cell}")
     conda:
         dag.environment("attack")
     threads: 1
@@ -19,12 +26,17 @@ rule attack:
 
 
 rule attack_epochs:
+    """The same after each epoch, on the answers that training stored."""
     input:
-        dag.inputs("attack_epochs"),
+        records=dag.reads("attack_epochs", made_by="prepare"),
+        models=dag.reads("attack_epochs", made_by="train"),
+        gates=dag.gates("attack_epochs"),
     output:
-        layout.epochs("{cell}"),
+        metrics=made(layout.epochs("{cell}")),
     log:
         layout.log("attack_epochs", "{cell}"),
+    benchmark:
+        layout.benchmark("attack_epochs", "{cell}")
     conda:
         dag.environment("attack_epochs")
     threads: 1

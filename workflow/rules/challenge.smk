@@ -1,4 +1,4 @@
-challenge = dag.plan.challenge.id
+challenge = dag.run.challenge
 
 
 wildcard_constraints:
@@ -8,11 +8,15 @@ wildcard_constraints:
 
 rule challenge_train:
     input:
-        dag.inputs("challenge_train"),
+        records=dag.reads("challenge_train", made_by="prepare"),
+        gates=dag.gates("challenge_train"),
     output:
-        [path("{family}-{number}") for path in (layout.model_facts, layout.weights)],
+        facts=made(layout.model_facts("{family}-{number}")),
+        weights=made(layout.weights("{family}-{number}")),
     log:
         layout.log("challenge_train", "{family}-{number}"),
+    benchmark:
+        layout.benchmark("challenge_train", "{family}-{number}")
     wildcard_constraints:
         family=r"challenge-[^/]+",
     conda:
@@ -30,11 +34,15 @@ rule challenge_train:
 rule challenge_folder:
     """Lay out the models trained here as MICO does, and check every model and seed before anything is written."""
     input:
-        dag.inputs("challenge_folder"),
+        records=dag.reads("challenge_folder", made_by="prepare"),
+        models=dag.reads("challenge_folder", made_by="challenge_train"),
+        gates=dag.gates("challenge_folder"),
     output:
-        touch(layout.challenge_verified),
+        verified=made(layout.challenge_verified),
     log:
         layout.log("challenge_folder", challenge),
+    benchmark:
+        layout.benchmark("challenge_folder", challenge)
     conda:
         "../../envs/networks.yaml"
     threads: 1
@@ -49,11 +57,14 @@ rule challenge_folder:
 
 rule challenge_extract:
     input:
-        dag.inputs("challenge_extract"),
+        models=dag.reads("challenge_extract", made_by="challenge_folder"),
+        gates=dag.gates("challenge_extract"),
     output:
-        layout.features(challenge, "{scenario}-{number}"),
+        answers=made(layout.features(challenge, "{scenario}-{number}")),
     log:
         layout.log("challenge_extract", f"{challenge}-{{scenario}}-{{number}}"),
+    benchmark:
+        layout.benchmark("challenge_extract", f"{challenge}-{{scenario}}-{{number}}")
     conda:
         "../../envs/networks.yaml"
     threads: dag.threads("challenge_extract")
@@ -68,11 +79,14 @@ rule challenge_extract:
 
 rule challenge_submit:
     input:
-        dag.inputs("challenge_submit"),
+        answers=dag.reads("challenge_submit", made_by="challenge_extract"),
+        gates=dag.gates("challenge_submit"),
     output:
-        layout.submission,
+        submission=made(layout.submission),
     log:
         layout.log("challenge_submit", challenge),
+    benchmark:
+        layout.benchmark("challenge_submit", challenge)
     conda:
         "../../envs/analysis.yaml"
     threads: 1

@@ -1,9 +1,25 @@
+rule begin:
+    """Clear up after killed jobs, bring older results up to date, and store the config."""
+    output:
+        begun=made(layout.begun),
+        lock=touch(layout.lock),
+    log:
+        layout.log("begin", "run"),
+    localrule: True
+    conda:
+        "../../envs/analysis.yaml"
+    params:
+        command=dag.command("begin"),
+    shell:
+        RUN
+
+
 rule fetch:
     """Download what is absent."""
     input:
-        dag.inputs("fetch"),
+        gates=dag.gates("fetch"),
     output:
-        touch(layout.fetched("{data}")),
+        files=made(layout.fetched("{data}")),
     log:
         layout.log("fetch", "{data}"),
     localrule: True
@@ -16,12 +32,16 @@ rule fetch:
 
 
 rule prepare:
+    """Read a data set's files into the one form that every later rule takes."""
     input:
-        dag.inputs("prepare"),
+        files=dag.reads("prepare", made_by="fetch"),
+        gates=dag.gates("prepare"),
     output:
-        layout.prepared("{data}"),
+        records=made(layout.prepared("{data}")),
     log:
         layout.log("prepare", "{data}"),
+    benchmark:
+        layout.benchmark("prepare", "{data}")
     conda:
         "../../envs/analysis.yaml"
     threads: dag.threads("prepare")
@@ -37,9 +57,10 @@ rule prepare:
 rule check:
     """Refuse bad splits, networks, hooks and weights. All other work waits for this."""
     input:
-        dag.inputs("check"),
+        records=dag.reads("check", made_by="prepare"),
+        gates=dag.gates("check"),
     output:
-        touch(layout.checked),
+        passed=made(layout.checked),
     log:
         layout.log("check", "config"),
     localrule: True

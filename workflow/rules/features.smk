@@ -1,11 +1,15 @@
 rule extract:
-    """Put one query to a pair of models."""
+    """Put queries to a pair of models."""
     input:
-        dag.inputs("extract"),
+        records=dag.reads("extract", made_by="prepare"),
+        models=dag.reads("extract", made_by="train convert"),
+        gates=dag.gates("extract"),
     output:
-        [layout.features("{features}", f"{{pair}}{side}") for side in "ab"],
+        answers=made([layout.features("{features}", f"{{pair}}{side}") for side in "ab"]),
     log:
         layout.log("extract", "{features}-{pair}"),
+    benchmark:
+        layout.benchmark("extract", "{features}-{pair}")
     priority: 1  # it frees the checkpoints' disk space
     conda:
         "../../envs/networks.yaml"
@@ -22,11 +26,14 @@ rule extract:
 rule extract_own:
     """The same for a model that the user trained. Its weights' checksum is in the folder's name."""
     input:
-        dag.inputs("extract_own"),
+        records=dag.reads("extract_own", made_by="prepare"),
+        gates=dag.gates("extract_own"),
     output:
-        layout.features("{features}", "own"),
+        answers=made(layout.features("{features}", "own")),
     log:
         layout.log("extract", "{features}-own"),
+    benchmark:
+        layout.benchmark("extract", "{features}-own")
     conda:
         "../../envs/networks.yaml"
     threads: dag.threads("extract_own")
@@ -42,11 +49,15 @@ rule extract_own:
 rule align:
     """Gradient products between all of a cell's models, for the mico attack."""
     input:
-        dag.inputs("align"),
+        records=dag.reads("align", made_by="prepare"),
+        models=dag.reads("align", made_by="train convert"),
+        gates=dag.gates("align"),
     output:
-        layout.alignment("{cell}"),
+        products=made(layout.alignment("{cell}")),
     log:
         layout.log("align", "{cell}"),
+    benchmark:
+        layout.benchmark("align", "{cell}")
     conda:
         "../../envs/networks.yaml"
     threads: dag.threads("align")

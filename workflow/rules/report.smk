@@ -1,12 +1,11 @@
-TABLES = ("summary", "attacks", "comparisons", "pooled", "matched", "epochs", "checks")
-
-
 rule gather:
-    """Tables, figures and the report. They are not its outputs, which Snakemake would delete before it starts."""
+    """Tables, figures and the report."""
     input:
-        dag.inputs("gather"),
+        metrics=dag.reads("gather", made_by="attack attack_epochs"),
+        submission=dag.reads("gather", made_by="challenge_submit"),
+        gates=dag.gates("gather"),
     output:
-        layout.gathered,
+        report=made(layout.report),
     log:
         layout.log("gather", "tables"),
     localrule: True
@@ -18,13 +17,20 @@ rule gather:
         RUN
 
 
-rule tables:
-    """Lets a table or the report be named as the target."""
+# The next two rules run nothing. They let any result be the target, or the input of a rule of yours.
+rule published:
     input:
-        layout.gathered,
+        dag.receipt_of_stored,
     output:
-        [layout.table(f"{name}.csv") for name in TABLES],
-        layout.report,
-    log:
-        layout.log("gather", "targets"),
-    localrule: True
+        report(layout.root / "{file}", category=lambda wildcards: inventory.category(wildcards.file)),
+    wildcard_constraints:
+        file=inventory.PUBLISHED,
+
+
+rule stored:
+    input:
+        dag.receipt_of_stored,
+    output:
+        layout.root / "{file}",
+    wildcard_constraints:
+        file=inventory.UNPUBLISHED,

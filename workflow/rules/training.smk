@@ -1,11 +1,14 @@
 rule train:
     """One pair of models: a target and its shadow, or two of a pool on complementary halves."""
     input:
-        dag.inputs("train"),
+        records=dag.reads("train", made_by="prepare"),
+        gates=dag.gates("train"),
     output:
-        [path(f"{{family}}-{{pair}}{side}") for side in "ab" for path in (layout.weights, layout.model_facts)],
+        weights=made([layout.weights(f"{{family}}-{{pair}}{side}") for side in "ab"]),
     log:
         layout.log("train", "{family}-{pair}"),
+    benchmark:
+        layout.benchmark("train", "{family}-{pair}")
     wildcard_constraints:
         family=r"(snn|ann)-[^/]+",
     conda:
@@ -21,12 +24,17 @@ rule train:
 
 
 rule convert:
+    """Turn a pair of ANNs into spiking networks."""
     input:
-        dag.inputs("convert"),
+        records=dag.reads("convert", made_by="prepare"),
+        anns=dag.reads("convert", made_by="train"),
+        gates=dag.gates("convert"),
     output:
-        [path(f"{{family}}-{{pair}}{side}") for side in "ab" for path in (layout.weights, layout.model_facts)],
+        weights=made([layout.weights(f"{{family}}-{{pair}}{side}") for side in "ab"]),
     log:
         layout.log("convert", "{family}-{pair}"),
+    benchmark:
+        layout.benchmark("convert", "{family}-{pair}")
     wildcard_constraints:
         family=r"conversion-[^/]+",
     conda:

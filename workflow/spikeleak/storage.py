@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -23,6 +24,10 @@ LIBRARIES = ("torch", "spikingjelly", "numba", "numpy", "scikit-learn")
 
 class Damaged(InputError):
     """A stored file that cannot be read."""
+
+
+def damaged(path: Path) -> Damaged:
+    return Damaged(f"{path}: truncated or damaged. Delete it and run again.")
 
 
 @contextmanager
@@ -58,9 +63,10 @@ def _encode(facts: Mapping[str, Any]) -> str:
 def _decode(text: str, path: Path) -> dict[str, Any]:
     try:
         facts: dict[str, Any] = json.loads(text)
-    except ValueError:
-        raise Damaged(f"{path}: truncated or damaged. Delete it and run again.") from None
-    if facts["format"] > FORMAT:
+        newer = facts["format"] > FORMAT
+    except (ValueError, KeyError, TypeError):
+        raise damaged(path) from None
+    if newer:
         raise InputError(f"{path}: written in format {facts['format']} by a newer spikeleak. Upgrade to open it.")
     return facts
 
@@ -70,7 +76,7 @@ def write_facts(path: Path, facts: Mapping[str, Any]) -> None:
 
 
 def read_facts(path: Path) -> dict[str, Any]:
-    return _decode(path.read_text(encoding="utf-8"), path)
+    return _decode(path.read_text(encoding="utf-8", errors="replace"), path)
 
 
 class Facts(BaseModel):
@@ -87,13 +93,21 @@ class Facts(BaseModel):
     @classmethod
     def read(cls, path: Path) -> Self:
         """From a JSON file, or from the header of a file of arrays."""
-        return cls.model_validate(read_arrays(path, [])[1] if path.suffix == ".safetensors" else read_facts(path))
+        try:
+            return cls.model_validate(read_arrays(path, [])[1] if path.suffix == ".safetensors" else read_facts(path))
+        except ValidationError as error:
+            raise damaged(path) from error
+
+
+def _crc(array: np.ndarray) -> int:
+    return zlib.crc32(array.reshape(-1).view(np.uint8).data)
 
 
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> None:
     dense = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    sums = {name: _crc(array) for name, array in sorted(dense.items())}
     with atomic(path) as temporary:
-        temporary.write_bytes(save(dense, {"facts": _encode(facts)}))
+        temporary.write_bytes(save(dense, {"facts": _encode({**facts, "crc32": sums})}))
 
 
 def read_arrays(path: Path, names: list[str] | None = None) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
@@ -101,6 +115,10 @@ def read_arrays(path: Path, names: list[str] | None = None) -> tuple[dict[str, n
     try:
         with safe_open(path, "numpy") as file:
             arrays = {name: file.get_tensor(name) for name in (file.keys() if names is None else names)}
-            return arrays, _decode(file.metadata()["facts"], path)
+            facts = _decode((file.metadata() or {}).get("facts", ""), path)
     except SafetensorError as error:
         raise Damaged(f"{path}: truncated or damaged ({error}). Delete it and run again.") from error
+    sums = facts.pop("crc32", {})
+    if any(_crc(array) != sums[name] for name, array in arrays.items() if name in sums):
+        raise damaged(path)
+    return arrays, facts

@@ -3,6 +3,8 @@
 import shutil
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -14,12 +16,15 @@ from spikeleak.errors import InputError, located
 from spikeleak.pipeline import estimate, forecast, limits
 from spikeleak.pipeline.facts import CellFacts
 from spikeleak.pipeline.graph.build import tasks
-from spikeleak.pipeline.graph.progress import Progress
+from spikeleak.pipeline.graph.progress import Progress, failed_or_pending
+from spikeleak.pipeline.graph.task import Task
 from spikeleak.pipeline.grid.plan import Plan, load_plan
 from spikeleak.pipeline.grid.settings import DEFAULTS
 from spikeleak.pipeline.jobs.failures import out_of_memory
 from spikeleak.pipeline.layout import WORKFLOW
 from spikeleak.pipeline.logs import failure
+from spikeleak.pipeline.running import is_running
+from spikeleak.pipeline.unused import unused
 from spikeleak.report.labels import label, setting_names, varying, words
 from spikeleak.report.terminal import show
 
@@ -29,7 +34,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-ConfigFile = Annotated[Path, typer.Argument(help="The config file.")]
+ConfigFile = Annotated[Path, typer.Argument(help="The config file, or a results folder.")]
 _SNAKEFILE = """\
 # The rules come with the installed package, so that upgrading it upgrades them.
 from spikeleak.cli import WORKFLOW
@@ -93,7 +98,7 @@ def plan(
     trial: Annotated[bool, typer.Option(help="Time a few steps of each network, and estimate the hours.")] = False,
 ) -> None:
     """List each study's cells, the skipped ones and why, and what the grid will cost."""
-    grid = load_plan(config)
+    grid = _load(config)
     with located(f"{config}: "):
         limits.refuse_what_cannot_fit(grid)
     if format is Format.csv:
@@ -124,24 +129,54 @@ def plan(
     print(*dict.fromkeys(notes), sep="\n", file=sys.stderr if format is Format.csv else sys.stdout)
 
 
+def _load(config: Path, **overrides: object) -> Plan:
+    """A results folder stands for the config that it holds, and is looked for where there is no other."""
+    if config == Path("config.yaml") and not config.exists() and Path("results/config.yaml").exists():
+        config = Path("results")
+    return load_plan(config / "config.yaml" if config.is_dir() else config, overrides)
+
+
+def _state(progress: Progress, tasks: list[Task]) -> tuple[str, Path | None]:
+    logs = progress.logs_of_open(tasks)
+    running = next(filter(is_running, logs), None)
+    return ("running", running) if running else failed_or_pending(logs)
+
+
+def _challenge_rows(progress: Progress) -> Iterator[tuple[str, str, str, Path | None]]:
+    challenge, submit = progress.plan.challenge, progress.maker.get(progress.layout.challenge_facts)
+    if not challenge or not submit:
+        return
+    for scenario in challenge.scenarios:
+        tasks = [task for task in progress.tasks if task.wildcards.get("scenario") == scenario]
+        asked = len(tasks) if progress.reportable(submit) else sum(map(progress.reportable, tasks))
+        state, log = ("done", None) if asked == len(tasks) else _state(progress, tasks)
+        yield "challenge", f"{scenario}: {asked} of {len(tasks)} models attacked", state, log
+    yield (
+        "challenge",
+        "submission",
+        *(("done", submit.log) if progress.reportable(submit) else _state(progress, [submit])),
+    )
+
+
 @app.command()
 def status(config: ConfigFile = Path("config.yaml")) -> None:
-    """Show which cells are done, failed or pending, with their logs."""
-    grid = load_plan(config)
-    progress, rows, causes = Progress(grid), [], {}
+    """Show which cells are done, running, failed or pending, with their logs."""
+    grid = _load(config)
+    progress, rows = Progress(grid), list[tuple[str, str, str, Path | None]]()
     for entry, name in zip(grid.entries, _names(grid), strict=True):
-        state, log, note = *progress.unfinished(entry), "ok"
         if progress.done(entry):
-            state, log = "done", progress.results_of(entry)[0].log
             note = CellFacts.read(grid.layout.cell_facts(entry.cell.id)).summary.status
-        rows.append((entry.study, name, state if note == "ok" else f"{state} ({note})", log or ""))
-        if log and state == "failed":
-            causes[log] = failure(log)
-    show(("Study", "Cell", "Status", "Log"), rows)
-    for log, cause in causes.items():
-        print(f"{log}: {cause}")
+            rows.append(
+                (entry.study, name, "done" if note == "ok" else f"done ({note})", progress.results_of(entry)[0].log)
+            )
+        else:
+            rows.append((entry.study, name, *_state(progress, progress.results_of(entry))))
+    rows += _challenge_rows(progress)
+    show(("Study", "Cell", "Status", "Log"), [(*row, log or "") for *row, log in rows])
+    for log in dict.fromkeys(log for _, _, state, log in rows if log and state == "failed"):
+        print(f"{log}: {failure(log)}")
     counts = Counter(state.split()[0] for _, _, state, _ in rows)
-    print(", ".join(f"{counts[state]} {state}" for state in ("done", "failed", "pending")))
+    print(", ".join(f"{counts[state]} {state}" for state in ("done", "failed", "pending", "running")))
 
 
 @app.command()
@@ -149,7 +184,37 @@ def report(config: ConfigFile = Path("config.yaml")) -> None:
     """Build the tables, figures and report from the cells that are finished, marked as partial."""
     from spikeleak.pipeline.stages.gather import gather
 
-    gather(load_plan(config))
+    gather(_load(config))
+
+
+@app.command()
+def clean(
+    config: ConfigFile = Path("config.yaml"),
+    yes: Annotated[bool, typer.Option("--yes", help="Delete them.")] = False,
+) -> None:
+    """List the stored files that the config no longer uses. Another config may still use them."""
+    from spikeleak.pipeline.stages.gather import lost_inputs
+
+    progress = Progress(_load(config, only=[]))  # `only` leaves studies out of a run, and not out of use
+    root = progress.layout.root
+    if cause := next(lost_inputs(progress), None):
+        raise InputError(f"{cause} So results cannot be matched to the config. Nothing was deleted.")
+    paths, sizes = unused(progress), Counter[str]()
+    for path in paths:
+        folder, name, *_ = path.relative_to(root).parts
+        sizes[folder if folder in ("logs", "benchmarks") else f"{folder}/{name}"] += path.stat().st_size
+    if paths:
+        show(("Not used, in", "MB"), [(root / name, f"{size / 1e6:.2f}") for name, size in sizes.items()])
+    if yes:
+        if any(map(is_running, root.glob("logs/*/*.running"))):
+            raise InputError(f"{root}: a job is running. Nothing was deleted. Try again when the run has ended.")
+        for path in paths:
+            path.unlink()
+            with suppress(OSError):  # at the first folder that holds something else
+                for folder_of in path.relative_to(root).parents[:-2]:
+                    (root / folder_of).rmdir()
+    outcome = "were deleted." if yes else "are not used. `--yes` deletes them, also where another config needs them."
+    print(f"{len(paths)} files of {sizes.total() / 1e6:.2f} MB {outcome}" if paths else "Every stored file is in use.")
 
 
 @app.command()

@@ -1,28 +1,243 @@
-"""The job graph as Snakemake's rules ask for it. Snakemake schedules the jobs, and spikeleak decides which must run."""
+"""The job graph as Snakemake's rules ask for it, through Snakemake's public interface alone.
 
+Whether a file is current is recorded in the file, where Snakemake cannot see it. So a rule's outputs are receipts:
+empty files that mirror the results' paths in a folder of this run alone. None exists when a run starts, and input
+functions ask only for the receipts of files that must be made. Snakemake therefore runs exactly those jobs, and never
+deletes a result.
+"""
+
+import atexit
+import itertools
+import os
 import shlex
+import shutil
 import sys
 import time
-from collections.abc import Callable
-from functools import cached_property, partial
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from spikeleak.data import files
 from spikeleak.errors import InputError, located
-from spikeleak.pipeline import chatter
+from spikeleak.pipeline import chatter, unused
 from spikeleak.pipeline.graph import requests
-from spikeleak.pipeline.graph.build import tasks
 from spikeleak.pipeline.graph.bundles import Bundle, bundles
 from spikeleak.pipeline.graph.progress import Progress
 from spikeleak.pipeline.graph.task import Task
-from spikeleak.pipeline.grid.plan import load_plan
-from spikeleak.pipeline.layout import WORKFLOW
+from spikeleak.pipeline.grid.config import config_from, read_config
+from spikeleak.pipeline.grid.plan import Plan, expand
+from spikeleak.pipeline.jobs.lost_jobs import watch_slurm
+from spikeleak.pipeline.layout import WORKFLOW, Layout
 from spikeleak.pipeline.limits import refuse_what_cannot_fit
 from spikeleak.pipeline.logs import failure
-from spikeleak.pipeline.upgrade import before_run
+from spikeleak.pipeline.order import Order, Run, Step
 
 Wildcards = Any
+Inputs = Callable[[Wildcards], list[str]]
+_RUNS = Path(".snakemake/spikeleak/runs")
+_OPENED = itertools.count(1)  # a workflow may use spikeleak as several modules
+
+
+class Dag:
+    """All that a cluster's node needs. Methods that take a rule's name return a function of that rule's wildcards."""
+
+    def __init__(self, workflow: Any, run: Run, variable: str) -> None:
+        self.workflow, self.run, self.layout = workflow, run, Layout(run.results)
+        self.variable = variable  # in the environment, with the run's folder
+        self._read_order = cache(Order.read)
+
+    def receipts(self, paths: Path | Iterable[Path]) -> list[str]:
+        listed = [paths] if isinstance(paths, Path) else paths
+        return [str(self.run.folder / "made" / path.relative_to(self.layout.root)) for path in listed]
+
+    def _order(self, rule: str, wildcards: Wildcards) -> Order:
+        return self._read_order(self.run.order(rule, dict(wildcards.items())))
+
+    def reads(self, rule: str, made_by: str) -> Inputs:
+        """The receipts for those of a job's inputs that the rules `made_by` must still make."""
+        return lambda _: []
+
+    def gates(self, rule: str) -> Inputs:
+        """The same for all else that a job waits for."""
+        return lambda _: []
+
+    def everything(self, _: Wildcards) -> list[str]:
+        return []
+
+    def receipt_of_stored(self, wildcards: Wildcards) -> list[str]:
+        return []
+
+    def command(self, rule: str) -> Callable[[Wildcards, int], str]:
+        def of(wildcards: Wildcards, threads: int) -> str:
+            in_conda = any(method.name == "CONDA" for method in self.workflow.deployment_settings.deployment_method)
+            executing = self.workflow.execution_settings
+            options = {"threads": threads, "log": self._order(rule, wildcards).steps[-1].log, "run": self.run.folder}
+            options |= {"latency": executing.latency_wait if executing else 0}
+            # By path, so that a conda environment needs only the libraries and runs the very code that planned.
+            runner = ["python" if in_conda else sys.executable, "-P", str(Path(__file__).parents[1] / "run_job.py")]
+            order = str(self.run.order(rule, dict(wildcards.items())))
+            return shlex.join([*runner, *(f"--{name}={value}" for name, value in options.items()), order])
+
+        return of
+
+    def environment(self, rule: str) -> Callable[[Wildcards], str]:
+        def of(wildcards: Wildcards) -> str:
+            name = "networks.yaml" if self._order(rule, wildcards).needs_torch else "analysis.yaml"
+            return str(WORKFLOW / "envs" / name)
+
+        return of
+
+    def threads(self, rule: str) -> Callable[[Wildcards], int]:
+        return lambda wildcards: self.run.execution.threads or self._order(rule, wildcards).cost.threads
+
+    def resources(self, rule: str) -> dict[str, Any]:
+        return requests.resources(rule, partial(self._order, rule), self.run.execution)
+
+
+class PlannedDag(Dag):
+    """In the process that the user started. Snakemake has its command line ready only once it asks for inputs."""
+
+    def __init__(self, workflow: Any, rules: Any, plan: Plan, origin: str, variable: str) -> None:
+        config, self.progress, self.started = plan.config, Progress(plan), time.time()
+        run = Run(
+            folder=_RUNS / uuid.uuid4().hex[:8],
+            results=plan.layout.root,
+            data=Path(config.data),
+            origin=origin,
+            execution=config.execution,
+            challenge=plan.challenge.id if plan.challenge else None,
+        )
+        super().__init__(workflow, run, variable)
+        self.rules = rules
+        self._named_by: dict[str, set[str]] = defaultdict(set)  # for each rule, the makers of its named inputs
+        os.environ[variable] = str(run.folder)
+        chatter.shorten(workflow.output_settings)
+        to_run = self.progress.to_run()  # here, so that a file that cannot be read is reported in one line
+        with located(f"{origin}: "):
+            refuse_what_cannot_fit(plan, to_run)
+
+    @property
+    def _executing(self) -> bool:
+        """As opposed to describing the whole graph, for --dag, --report or --delete-all-output."""
+        return self.workflow.execution_settings is not None
+
+    def _maker(self, path: Path) -> Task | None:
+        if path.parent.parent.name == "private":
+            path = self.layout.model(path.parent.name) / path.name
+        if found := self.progress.maker.get(path) or self.progress.maker.get(path.parent / "artifact.json"):
+            return found
+        return self.progress.gather if self.layout.is_in_report(path) else None
+
+    def _asked(self, targets: Iterable[str]) -> list[Task]:
+        """The tasks behind files and rules on the command line. A module may have renamed the rules."""
+        names, ours = set(map(str, targets)), {task.rule for task in self.progress.tasks}
+        asked: set[object] = {rule for rule in ours if getattr(self.rules, rule).rule.name in names}
+        asked |= {self._maker(Path(name if Path(name).is_absolute() else os.path.relpath(name))) for name in names}
+        if "train" in asked:  # whatever changed the references unseen may have changed the audited model's answers
+            asked.add("extract_own")
+        return [task for task in self.progress.tasks if task in asked or task.rule in asked]
+
+    @cached_property
+    def _forced(self) -> list[Task]:
+        asked = self.workflow.dag_settings
+        if asked.forceall or not self._executing:
+            return self.progress.tasks
+        return self._asked([*asked.forcerun, *(asked.targets if asked.forcetargets else ())])
+
+    @cached_property
+    def _jobs(self) -> dict[Task, Bundle]:
+        """Each task runs alone where the user names the files of some."""
+        targets = self.workflow.dag_settings.targets
+        absent = self._asked(target for target in targets if not Path(target).exists())
+        chosen = self.progress.to_run([*self._forced, *absent])
+        alone = set(self._asked(targets)) - {self.progress.gather}
+        jobs = [Bundle([task]) for task in chosen] if alone else bundles(chosen)
+        return {task: job for job in jobs for task in job.tasks}
+
+    @cached_property
+    def _orders(self) -> dict[Path, tuple[Order, list[Path]]]:
+        """Each job's order, and those of its inputs that this run makes."""
+        trained = (task for task in self._forced if task.rule in ("train", "challenge_train"))
+        forced = " ".join(path.parent.name for task in trained for path in task.facts)
+        first = Step(log=self.layout.log("begin", "run"), arguments=[*self.progress.gather.arguments, forced])
+        orders = {self.run.order("begin", {}): (Order(rule="begin", steps=[first]), list[Path]())}
+        for leader, job in self._jobs.items():
+            if leader is job.leader:
+                reads = [path for path in job.job.inputs if self.progress.maker[path] in self._jobs]
+                order = job.order
+                order.reads = [path for path in reads if not self.progress.maker[path].gate]
+                orders[self.run.order(leader.rule, leader.wildcards)] = order, reads
+        atexit.register(shutil.rmtree, self.run.folder.absolute(), ignore_errors=True)
+        self.run.write(self.run.folder / "run.json")
+        if self._executing and not self.workflow.output_settings.dryrun:
+            for path, (order, _) in orders.items():
+                order.write(path)
+            watch_slurm()
+        return orders
+
+    def _order(self, rule: str, wildcards: Wildcards) -> Order:
+        return self._orders[self.run.order(rule, dict(wildcards.items()))][0]
+
+    def _receipts_of(self, makers: Iterable[Task]) -> list[str]:
+        """Snakemake knows only the last task of a bundle, and whatever reads the others waits for that one."""
+        return self.receipts(dict.fromkeys(self._jobs[task].leader.outputs[0] for task in makers))
+
+    def _makers(self, rule: str, wildcards: Wildcards) -> list[Task]:
+        reads = self._orders[self.run.order(rule, dict(wildcards.items()))][1]
+        return list(dict.fromkeys(self.progress.maker[path] for path in reads))
+
+    def reads(self, rule: str, made_by: str) -> Inputs:
+        self._named_by[rule].update(rules := made_by.split())
+        return lambda wildcards: self._receipts_of(task for task in self._makers(rule, wildcards) if task.rule in rules)
+
+    def gates(self, rule: str) -> Inputs:
+        def of(wildcards: Wildcards) -> list[str]:
+            others = [task for task in self._makers(rule, wildcards) if task.rule not in self._named_by[rule]]
+            return self._receipts_of(others) or self.receipts(self.layout.begun)
+
+        return of
+
+    @property
+    def _newest_file(self) -> str:
+        assert self._orders
+        return str(self.run.folder / "run.json")
+
+    def everything(self, _: Wildcards) -> list[str]:
+        gather = self.progress.gather
+        wanted = self._receipts_of([gather]) if gather in self._jobs else [self._newest_file]
+        # Snakemake does not tell its rules which way of describing the graph was asked for.
+        if not self._executing and any(word.startswith(("--report", "--delete-all")) for word in sys.argv):
+            wanted += map(str, unused.in_use(self.progress))
+        return wanted
+
+    def receipt_of_stored(self, wildcards: Wildcards) -> list[str]:
+        maker = self._maker(self.layout.root / wildcards.file)
+        if not self._executing or maker is None or maker not in self._jobs:
+            return []
+        # Snakemake looks for a target's missing inputs only if one that exists is newer than the target.
+        return [*self._receipts_of([maker]), self._newest_file]
+
+    def print_failures(self) -> None:
+        for log in (self.layout.log("begin", "run"), *(task.log for task in self.progress.tasks)):
+            if log.exists() and log.stat().st_mtime >= self.started and (cause := failure(log)):
+                print(f"error: {cause}\n  (log: {log})", file=sys.stderr)
+
+
+def _plan(workflow: Any, config: Mapping[str, Any]) -> tuple[Plan, str]:
+    """From the config file and --config, unless another workflow hands over a config, as with `module`."""
+    files, asked = workflow.overwrite_configfiles or [Path("config.yaml")], workflow.config_settings
+    if len(set(files)) > 1:
+        raise InputError("--configfile takes one file, since configs never merge. Put targets before it.")
+    file = Path(files[0])
+    handed_over = config != asked.overwrite_config
+    if handed_over and ("studies" in config or "challenge" in config):
+        with located("config: "):
+            return expand(config_from({}, config)), "config"
+    origin = str(file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file)
+    with located(f"{origin}: "):
+        return expand(read_config(file, config if handed_over else asked.config)), origin
 
 
 def _stop(error: InputError) -> NoReturn:
@@ -30,143 +245,11 @@ def _stop(error: InputError) -> NoReturn:
     sys.exit(2)
 
 
-class Dag:
-    """Methods that take a rule's name return a function of that rule's wildcards."""
-
-    def __init__(self, workflow: Any, ancient: Callable[[str], Any]) -> None:
-        given = workflow.overwrite_configfiles or [Path("config.yaml")]
-        self.workflow, self.ancient, self.file, self.started = workflow, ancient, Path(given[0]), time.time()
-        if self.file.is_relative_to(Path.cwd()):
-            self.file = self.file.relative_to(Path.cwd())
-        try:
-            if len(set(given)) > 1:
-                raise InputError("--configfile takes one file, since configs never merge. Put targets before it.")
-            self.plan = load_plan(self.file, dict(workflow.config_settings.config))
-            graph = tasks(self.plan)
-            self.progress = Progress(self.plan, graph)
-            if workflow.is_main_process:
-                to_run = self.progress.to_run()  # here, so that a file that cannot be read is reported in one line
-                with located(f"{self.file}: "):
-                    refuse_what_cannot_fit(self.plan, to_run)
-        except InputError as error:
-            _stop(error)
-        if workflow.is_main_process:
-            chatter.shorten(workflow.output_settings)
-        self.layout = self.plan.layout
-        self._tasks = {(task.rule, frozenset(task.wildcards.items())): task for task in graph}
-
-    def _task(self, rule: str, wildcards: Wildcards) -> Task:
-        return self._tasks[rule, frozenset(wildcards.items())]
-
-    def _job(self, rule: str, wildcards: Wildcards) -> Task:
-        """The task, with the inputs and the cost of those that run with it."""
-        task = self._task(rule, wildcards)
-        return self._to_run[task].job if self.workflow.is_main_process and task in self._to_run else task
-
-    def _order(self, task: Task) -> Path:
-        return self.layout.order(task.rule, task.log.stem)
-
-    def _bundled(self, chosen: list[Task]) -> list[Bundle]:
-        """Each task runs alone where the user names the files of some, or turns off the hook that writes the orders."""
-        named = (self.progress.maker.get(Path(path)) for path in self.workflow.dag.targetfiles)
-        no_hooks = self.workflow.execution_settings and self.workflow.execution_settings.no_hooks
-        if no_hooks or any(task not in (None, self.progress.gather) for task in named):
-            return [Bundle([task]) for task in chosen]
-        return bundles(chosen)
-
-    @cached_property
-    def _to_run(self) -> dict[Task, Bundle]:
-        """Hand our decision to Snakemake, in place of its own from timestamps and `.snakemake/`.
-
-        That needs its graph, which exists by the time that it asks for the first job's inputs.
-        """
-        graph, settings = self.workflow.dag, self.workflow.dag_settings
-        rules, paths = {rule.name for rule in graph.forcerules}, set(map(Path, graph.forcefiles))
-        if "train" in rules:  # whatever changed the references unseen may have changed the audited model's answers
-            rules.add("extract_own")
-        forced = [task for task in self.progress.tasks if task.rule in rules or not paths.isdisjoint(task.outputs)]
-        chosen = self._bundled(self.progress.to_run(forced))
-        graph.forcefiles.update(str(bundle.leader.outputs[0]) for bundle in chosen)
-        graph.ignore_incomplete = settings.force_incomplete = True  # every file is written whole or not at all
-        settings.rerun_triggers = frozenset()
-        return {task: bundle for bundle in chosen for task in bundle.tasks}
-
-    def _waited_for(self, path: Path) -> Path:
-        """The file whose arrival tells Snakemake that this one is there."""
-        maker = self.progress.maker[path]
-        leader = self._to_run[maker].leader if maker in self._to_run else maker
-        return path if leader is maker else leader.outputs[0]
-
-    def inputs(self, rule: str) -> Callable[[Wildcards], list[Any]]:
-        def of(wildcards: Wildcards) -> list[Any]:
-            task = self._task(rule, wildcards)
-            if not self.workflow.is_main_process:
-                return list(map(str, task.inputs))
-            if task in self._to_run:
-                return list(dict.fromkeys(str(self._waited_for(path)) for path in self._to_run[task].job.inputs))
-            # A finished job must not be drawn in by an input that is newer, or is made again for another's sake.
-            kept = (path for path in task.inputs if self.progress.maker[path] not in self._to_run)
-            return [self.ancient(str(path)) for path in kept if self.progress.usable(path)]
-
-        return of
-
-    @cached_property
-    def _runner(self) -> list[str]:
-        in_conda = any(method.name == "CONDA" for method in self.workflow.deployment_settings.deployment_method)
-        options: dict[str, object] = {"results": self.layout.root, "data": self.plan.config.data, "origin": self.file}
-        options["jobs-per-gpu"] = self.plan.config.execution.jobs_per_gpu
-        # By path, so that a conda environment needs only the libraries and runs the very code that planned.
-        runner = ["python" if in_conda else sys.executable, "-P", str(Path(__file__).parents[1] / "run_job.py")]
-        return [*runner, *(f"--{name}={value}" for name, value in options.items())]
-
-    def command(self, rule: str) -> Callable[[Wildcards, int], str]:
-        def of(wildcards: Wildcards, threads: int) -> str:
-            task = self._task(rule, wildcards)
-            if self.workflow.is_main_process:
-                bundled = task in self._to_run and len(self._to_run[task].tasks) > 1
-            else:
-                bundled = self._order(task).exists()
-            job = ["bundle", str(self._order(task))] if bundled else [rule, *task.arguments]
-            return shlex.join([*self._runner, f"--threads={threads}", f"--log={task.log}", "--", *job])
-
-        return of
-
-    def environment(self, rule: str) -> Callable[[Wildcards], str]:
-        def of(wildcards: Wildcards) -> str:
-            return str(
-                WORKFLOW / "envs" / ("networks.yaml" if self._task(rule, wildcards).needs_torch else "analysis.yaml")
-            )
-
-        return of
-
-    def threads(self, rule: str) -> Callable[[Wildcards], int]:
-        return lambda wildcards: self.plan.config.execution.threads or self._job(rule, wildcards).cost.threads
-
-    def resources(self, rule: str) -> dict[str, Any]:
-        return requests.resources(rule, partial(self._job, rule), self.plan.config.execution)
-
-    def begin(self) -> None:
-        try:
-            with located(f"{self.file}: "):
-                for source in self.plan.sources.values():
-                    files.require(source, Path(self.plan.config.data))
-                    if source.own and (table := source.own.subjects_file) and not table.exists():
-                        raise InputError(f"datasets.{source.name}.subjects: {table} does not exist.")
-            if self.progress.gather in self._to_run:
-                before_run(self.progress)
-        except InputError as error:
-            _stop(error)
-        for task, bundle in self._to_run.items():
-            if task is bundle.leader and len(bundle.tasks) > 1:
-                bundle.order.write(self._order(task))
-            else:
-                self._order(task).unlink(missing_ok=True)
-        # Under a limit, Snakemake starts another endless timer for each finished job, and a long run loses a core.
-        limit = getattr(self.workflow.scheduler, "job_rate_limiter", None)
-        if limit and (limit.max_jobs, limit.timespan) == (100, 1):
-            self.workflow.scheduler.job_rate_limiter = None
-
-    def print_failures(self) -> None:
-        for log in (task.log for task in self.progress.tasks if task.log.exists()):
-            if log.stat().st_mtime >= self.started and (cause := failure(log)):
-                print(f"error: {cause}\n  (log: {log})", file=sys.stderr)
+def open_dag(workflow: Any, config: Mapping[str, Any], rules: Any) -> Dag:
+    variable = f"SPIKELEAK_RUN_{next(_OPENED)}"
+    if not workflow.is_main_process:
+        return Dag(workflow, Run.read(Path(os.environ[variable], "run.json")), variable)
+    try:
+        return PlannedDag(workflow, rules, *_plan(workflow, config), variable)
+    except InputError as error:
+        _stop(error)

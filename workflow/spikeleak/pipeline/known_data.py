@@ -23,6 +23,7 @@ class KnownData(Facts):
     description: Dataset  # as planning saw it
     files: str  # the hash of the files that were read
     fingerprints: list[str]  # every name that this version of the records has had
+    prepared: str | None = None  # the hash of the prepared files
 
 
 def _from_format_1(path: Path) -> KnownData:
@@ -37,6 +38,10 @@ def _from_format_1(path: Path) -> KnownData:
         description = Dataset(kind, loader, shape if source.own.size else None, official=True)
     files_hash = facts.get("files") or facts["fingerprint"]
     return KnownData(source=source, description=description, files=files_hash, fingerprints=[facts["fingerprint"]])
+
+
+def prepared_hash(layout: Layout, name: str) -> str:
+    return files.content_hash(layout.data(name), [layout.records(name), layout.values(name)])
 
 
 def read_known(layout: Layout, name: str) -> KnownData | None:

@@ -19,6 +19,10 @@ class Layout:
     def known_data(self, data: str) -> Path:
         return self.root / "sources" / f"{data}.json"
 
+    @property
+    def spellings(self) -> Path:
+        return self.root / "sources" / "spellings"
+
     def prepared(self, data: str) -> list[Path]:
         return [self.data_facts(data), self.records(data), self.values(data)]
 
@@ -86,8 +90,20 @@ class Layout:
     def log(self, rule: str, name: str) -> Path:
         return self.root / "logs" / rule / f"{name}.log"
 
-    def order(self, rule: str, name: str) -> Path:
-        return self.root / "flags" / "orders" / f"{rule}-{name}.json"
+    def benchmark(self, rule: str, name: str) -> Path:
+        return self.root / "benchmarks" / rule / f"{name}.tsv"
+
+    def is_in_report(self, path: Path) -> bool:
+        return path == self.report or any(map(path.is_relative_to, (self.root / "tables", self.figures)))
+
+    @property
+    def begun(self) -> Path:
+        return self.root / "flags" / "begun"
+
+    @property
+    def lock(self) -> Path:
+        """An output of every run, so that Snakemake lets only one at a time work in this folder."""
+        return self.root / "flags" / "lock"
 
     @property
     def gathered(self) -> Path:

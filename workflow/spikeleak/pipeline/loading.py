@@ -6,7 +6,7 @@ from spikeleak.networks.models.building import blank
 from spikeleak.networks.models.network import Network
 from spikeleak.networks.models.weights import restore
 from spikeleak.networks.randomness import preserved
-from spikeleak.pipeline.facts import ModelFacts
+from spikeleak.pipeline.facts import ModelFacts, require_whole
 
 
 def load_model(folder: str | Path) -> Network:
@@ -14,4 +14,4 @@ def load_model(folder: str | Path) -> Network:
     facts = ModelFacts.read(Path(folder) / "artifact.json")
     with preserved():
         network = blank(facts.cell.recipe, facts.shape, facts.classes, facts.still)
-    return restore(network, Path(folder) / "weights.safetensors")
+    return restore(network, require_whole(Path(folder) / "weights.safetensors"))

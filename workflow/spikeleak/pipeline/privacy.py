@@ -7,7 +7,7 @@ from spikeleak.pipeline.layout import Layout
 from spikeleak.storage import Damaged, read_facts, write_facts
 
 # Checksums of the user's code count too, because they cover the files that it opens.
-_WITHOUT_ORIGIN = {"fingerprint": WITHHELD, "code": None, "models": {}}
+_WITHOUT_ORIGIN: dict[str, object] = {"fingerprint": WITHHELD, "code": None, "models": {}}
 
 
 def set_apart(layout: Layout, model: str) -> None:
@@ -23,9 +23,11 @@ def set_apart(layout: Layout, model: str) -> None:
         (public / "epochs").rmdir()
 
 
-def write_apart(layout: Layout, model: str, facts: dict[str, object]) -> None:
-    write_facts(layout.private(model) / layout.model_facts(model).name, facts)
-    write_facts(layout.model_facts(model), facts | _WITHOUT_ORIGIN)
+def write_model_facts(layout: Layout, model: str, facts: dict[str, object]) -> None:
+    if layout.private(model).is_dir():
+        write_facts(layout.private(model) / layout.model_facts(model).name, facts)
+        facts = facts | _WITHOUT_ORIGIN
+    write_facts(layout.model_facts(model), facts)
 
 
 def move_stored(layout: Layout) -> None:
@@ -36,4 +38,4 @@ def move_stored(layout: Layout) -> None:
             with suppress(Damaged):
                 facts = read_facts(path)
                 set_apart(layout, path.parent.name)
-                write_apart(layout, path.parent.name, facts)
+                write_model_facts(layout, path.parent.name, facts)

@@ -1,38 +1,26 @@
 """Results folders that were left by killed jobs, or written in format 1, made ready for today's code."""
 
-import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from spikeleak.auditing.results import Check
 from spikeleak.errors import InputError
-from spikeleak.pipeline import privacy
+from spikeleak.pipeline import inventory, privacy
+from spikeleak.pipeline.checksums import first_spellings
 from spikeleak.pipeline.facts import CellFacts
 from spikeleak.pipeline.graph.freshness import State
 from spikeleak.pipeline.graph.progress import Progress
 from spikeleak.pipeline.known_data import KnownData
+from spikeleak.pipeline.provenance import named_files
 from spikeleak.pipeline.user_code import code_checksums
 from spikeleak.report.ownership import refuse_others_files
-from spikeleak.storage import read_facts, write_facts
-
-_FOLDERS = ("data", "models", "private", "features", "cells")
-_NAMED_BY_US = r"[^/]+-[0-9a-f]{10}(-\d+[ab]?)?"
-_PARTIAL = r"\.partial-\d+-[^/]+"
-# The results folder may hold the user's files too, as under `results: .`.
-_LEFTOVER = re.compile(
-    rf"((sources|flags|flags/orders|challenge)/|\w+/{_NAMED_BY_US}/(epochs/)?)?{_PARTIAL}|data/{_NAMED_BY_US}/unpacked"
-)
+from spikeleak.storage import read_facts
 
 
 def _remove_leftovers(progress: Progress) -> None:
     """Delete the half-written files of killed jobs. Snakemake holds its lock, so no job is running."""
-    root = progress.layout.root
-    places = ("", "sources/", "flags/**/", "challenge/", "models/*/*/", "private/*/*/", *(f"{f}/*/" for f in _FOLDERS))
-    for path in [path for place in places for path in root.glob(f"{place}.partial-*")] + [
-        *root.glob("data/*/unpacked")
-    ]:
-        if not _LEFTOVER.fullmatch(path.relative_to(root).as_posix()):
-            continue
+    for path in inventory.leftovers(progress.layout):
         if path.is_dir():
             shutil.rmtree(path)
         else:
@@ -47,37 +35,48 @@ def _record_data(progress: Progress) -> None:
     for name, version in progress.freshness.data.items():
         if version.known and (version.known.source != version.source or not progress.layout.known_data(name).exists()):
             described = {"source": version.source, "description": version.source.facts, "files": version.known.files}
+            described["prepared"] = version.known.prepared
             known = KnownData.model_validate(described | {"fingerprints": version.stored_fingerprints()})
             known.write(progress.layout.known_data(name))
 
 
 def _record_code(progress: Progress) -> None:
-    """Format 1 watched only the factory's own file. What that imports is watched from now on."""
+    """Earlier releases watched less of the user's code, and none of its files. They are watched from now on."""
+    layout = progress.layout
     for task in progress.tasks:
         if task.rule in ("train", "challenge_train") and task.cell and task.cell.hooks:
-            for path in task.facts:
-                made = progress.freshness.origin(path)
-                if made and made.code is None and progress.freshness.state(task) is not State.STALE:
-                    write_facts(path, read_facts(path) | {"code": code_checksums(task.cell.hooks)})
+            current = progress.freshness.state(task) is not State.STALE
+            for path in (path for path in task.facts if current and progress.freshness.origin(path)):
+                model = path.parent.name
+                facts = read_facts(layout.private(model) / path.name if layout.private(model).exists() else path)
+                if not facts.get("files_watched"):
+                    code = code_checksums(task.cell.hooks) | named_files(task.cell, of_any_kind=True)
+                    facts |= {"code": code, "files_watched": True}
+                    privacy.write_model_facts(layout, model, facts)
+    code_checksums({hook for task in progress.tasks if task.cell for hook in (*task.cell.hooks, *task.hooks)})
+    first_spellings.store()  # of all that was just read
 
 
 def _refuse_others_files(progress: Progress) -> None:
-    """Before any work, and before Snakemake deletes a job's outputs."""
+    """Before any work is done."""
     layout = progress.layout
     refuse_others_files(layout.root, ["report.html", "tables/summary.csv"])
-    submitted = layout.log("challenge_submit", "*").parent.exists() or progress.freshness.origin(layout.challenge_facts)
-    if progress.plan.challenge and not submitted:
+    logs = layout.log("challenge_submit", "*").parent
+    if progress.plan.challenge and not (logs.exists() or progress.freshness.origin(layout.challenge_facts)):
         for path in filter(Path.exists, (*layout.submission, layout.challenge / "predictions")):
             raise InputError(f"{path}: spikeleak did not write this, and will not replace it. Move it.")
 
 
-def before_run(progress: Progress) -> None:
+def before_run(progress: Progress, forced_models: Iterable[str] = ()) -> None:
     _refuse_others_files(progress)
     progress.layout.gathered.unlink(missing_ok=True)  # so that a run which is killed is always followed by another
     _remove_leftovers(progress)
     privacy.move_stored(progress.layout)
     _record_data(progress)
     _record_code(progress)
+    progress.plan.config.store()
+    for model in forced_models:  # or it would resume from its last epoch, and train nothing
+        progress.layout.checkpoint(model).unlink(missing_ok=True)
 
 
 def upgraded(facts: CellFacts) -> CellFacts:

@@ -1,6 +1,8 @@
 """The source files behind a hook, found without importing it, since it may import torch."""
 
 import ast
+import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -10,6 +12,7 @@ from pathlib import Path
 
 from spikeleak.errors import InputError
 from spikeleak.names import digest, md5
+from spikeleak.pipeline.checksums import first_spellings
 
 _INSTALLED = {"site-packages", "dist-packages"}
 # As they were before any of the user's code ran, so that planning and jobs find the same files.
@@ -37,6 +40,11 @@ def hook_file(key: str, hook: str) -> Path:
         return found
     expected = module.replace(".", "/")
     raise InputError(f"{key}: cannot import {module}. Put {expected}.py in the working folder, or install it.")
+
+
+def hook_checksum(key: str, hook: str) -> str:
+    """Of the hook's own file, for the names of folders."""
+    return first_spellings.checksum(hook.partition(":")[0], hook_file(key, hook))
 
 
 @lru_cache(maxsize=1024)
@@ -73,8 +81,8 @@ def _with_parents(module: str) -> Iterator[str]:
         module = module.rpartition(".")[0]
 
 
-def _checksums(module: str) -> dict[str, str]:
-    """Checksums of the module and of all that it imports, leaving out installed libraries other than its own."""
+def _reached(module: str) -> dict[str, Path]:
+    """The module and all that it imports, leaving out installed libraries other than its own."""
     own_package, found, seen = module.partition(".")[0], {}, set()
     waiting, added = list(_with_parents(module)), list[Path]()
     while waiting:
@@ -85,8 +93,7 @@ def _checksums(module: str) -> dict[str, str]:
         seen.add(name)
         path = _source(name, added)
         if path and (top == own_package or not _INSTALLED & set(path.parts)):
-            found[name] = md5(path)
-            nodes = _nodes(path, found[name])
+            found[name], nodes = path, _nodes(path, md5(path))
             added += _added_folders(path, nodes)
             waiting += [each for imported in _imports(path, name, nodes) for each in _with_parents(imported)]
     return found
@@ -94,4 +101,28 @@ def _checksums(module: str) -> dict[str, str]:
 
 def code_checksums(hooks: Iterable[str]) -> dict[str, str]:
     """For each hook, a hash of the user's code that it can reach through import statements."""
-    return {hook: digest(_checksums(hook.partition(":")[0])) for hook in hooks}
+    reached = {hook: _reached(hook.partition(":")[0]).items() for hook in hooks}
+    return {hook: digest({n: first_spellings.checksum(n, path) for n, path in each}) for hook, each in reached.items()}
+
+
+def source_files(hooks: Iterable[str]) -> set[Path]:
+    return {path for hook in hooks for path in _reached(hook.partition(":")[0]).values()}
+
+
+def _reads_nothing(node: ast.AST) -> bool:
+    """A call that writes a file, or the part of a script that importing it skips."""
+    if isinstance(node, ast.Call):
+        return bool(re.search(r"save|dump|write|\.to_|Handler|open\(.*'[wax]b?'", ast.unparse(node), re.IGNORECASE))
+    return isinstance(node, ast.If) and "__main__" in ast.unparse(node.test)
+
+
+def paths_in(source: Path) -> list[Path]:
+    """The files that a text in the code names, from the working folder or from the code's own."""
+    nodes = _nodes(source, md5(source))
+    texts = {node: node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    found = {text: [base / text for base in (Path(), source.parent)] for text in texts.values() if "." in text}
+    found = {text: files for text, paths in found.items() if (files := list(filter(os.path.isfile, paths)))}
+    for node in filter(_reads_nothing, nodes if found else ()):
+        for inner in ast.walk(node):
+            found.pop(texts.get(inner, ""), None)  # type: ignore[call-overload]
+    return [path for paths in found.values() for path in paths]

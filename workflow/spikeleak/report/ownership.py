@@ -59,7 +59,7 @@ def as_written(folder: Path, ledger: Ledger) -> list[str]:
     return [name for name, sums in ledger.items() if (folder / name).is_file() and md5(folder / name) in sums]
 
 
-def _ours(folder: Path, wanted: Iterable[str]) -> Ledger:
+def ours(folder: Path, wanted: Iterable[str]) -> Ledger:
     ledger = read_ledger(folder)
     if ledger is None:
         return {name: [md5(folder / name)] for name in _recognised(folder, wanted) if (folder / name).is_file()}
@@ -68,8 +68,8 @@ def _ours(folder: Path, wanted: Iterable[str]) -> Ledger:
 
 def refuse_others_files(folder: Path, wanted: Iterable[str]) -> None:
     present = [name for name in wanted if (folder / name).exists()]
-    ours = _ours(folder, present) if present else {}
-    if taken := [name for name in present if name not in ours]:
+    known = ours(folder, present) if present else {}
+    if taken := [name for name in present if name not in known]:
         raise InputError(
             f"{folder / taken[0]}: spikeleak did not write this file, and will not replace it. "
             "Move it, or choose another folder for the results."
@@ -87,7 +87,7 @@ def move_in(staging: Path, folder: Path) -> list[str]:
     files = sorted(path for path in staging.rglob("*") if path.is_file())
     new = {path.relative_to(staging).as_posix(): [md5(path)] for path in files}
     refuse_others_files(folder, new)
-    old = _ours(folder, new)
+    old = ours(folder, new)
     unchanged = set(as_written(folder, old))
     # Both reports are listed while the files move, so that a kill leaves none that seems to be the user's.
     write_text(folder / LEDGER, json.dumps(old | {name: old.get(name, []) + sums for name, sums in new.items()}))

@@ -8,6 +8,7 @@ from spikeleak.networks.models.weights import restore
 from spikeleak.networks.training.loop import Loop
 from spikeleak.pipeline import privacy
 from spikeleak.pipeline.challenge.splits import SEEDS, read_seed, read_solution, read_split, split
+from spikeleak.pipeline.facts import require_whole
 from spikeleak.pipeline.grid.challenge import Challenge
 from spikeleak.pipeline.layout import Layout
 from spikeleak.pipeline.stages.training import train_model
@@ -40,8 +41,9 @@ def lay_out(challenge: Challenge, layout: Layout) -> None:
             if read_facts(layout.model_facts(model))["diverged"]:
                 raise InputError(f"challenge.scenarios.{scenario}: model {number} diverged. Lower its learning_rate.")
             prefix, seeds = "_module." if cell.settings.dp_epsilon else "", _seeds(challenge, scenario, number)
+            weights = load_file(require_whole(layout.weights(model)))
             with atomic(folder / "model.pt") as temporary, temporary.open("wb") as file:
-                torch.save({prefix + name: tensor for name, tensor in load_file(layout.weights(model)).items()}, file)
+                torch.save({prefix + name: tensor for name, tensor in weights.items()}, file)
             for name, seed in zip(SEEDS, seeds, strict=True):
                 write_text(folder / name, f"{seed}\n")
             write_text(folder / "solution.csv", ",".join(map(str, split(challenge.rules, seeds).solution * 1)) + "\n")

@@ -143,6 +143,13 @@ def tasks(plan: Plan) -> list[Task]:
             builder.add(task)
         results.append(layout.challenge_facts)
     builder.add(
-        Task("gather", {}, [layout.checked, *results], [layout.gathered], layout.log("gather", "tables"), config)
+        Task(
+            "gather",
+            {},
+            [layout.checked, *results],
+            [layout.report, layout.gathered],
+            layout.log("gather", "tables"),
+            config,
+        )
     )
     return list(builder.tasks.values())

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 from spikeleak.pipeline.graph.task import Task, Work
 from spikeleak.pipeline.grid.cell import Cell
@@ -39,9 +40,11 @@ class Bundle:
     def leader(self) -> Task:
         return self.tasks[-1]
 
-    @property
+    @cached_property
     def job(self) -> Task:
         """The leader, with the inputs and the cost of all."""
+        if len(self.tasks) == 1:
+            return self.leader
         inputs = list(dict.fromkeys(path for task in self.tasks for path in task.inputs))
         cost = _one_after_another([task.cost for task in self.tasks])
         if self.leader.rule == "train":
@@ -50,11 +53,12 @@ class Bundle:
 
     @property
     def order(self) -> Order:
-        leader = self.leader
+        leader, logs = self.leader, [task.log for task in self.tasks]
+        steps = [Step(log=task.log, arguments=list(task.arguments)) for task in self.tasks]
         if leader.rule == "train":
             shorter = [str(_epochs(task)) for task in self.tasks[:-1]]
-            return Order(rule=leader.rule, steps=[Step(log=leader.log, arguments=[*leader.arguments, *shorter])])
-        return Order(rule=leader.rule, steps=[Step(log=t.log, arguments=list(t.arguments)) for t in self.tasks])
+            steps = [Step(log=leader.log, arguments=[*leader.arguments, *shorter])]
+        return Order(rule=leader.rule, steps=steps, logs=logs, cost=self.job.cost, needs_torch=leader.needs_torch)
 
 
 def bundles(tasks: list[Task]) -> list[Bundle]:

@@ -1,17 +1,23 @@
 """Whether a job's outputs are current, decided from what they record. Timestamps play no part."""
 
+import math
 from collections.abc import Iterable
 from enum import IntEnum
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from spikeleak import __version__
+from spikeleak.data.events import EVENT
 from spikeleak.errors import InputError
 from spikeleak.names import digest, md5
 from spikeleak.pipeline.facts import SCORING, WITHHELD, Gathered, Origin, ScoreFacts
 from spikeleak.pipeline.graph.task import Task
 from spikeleak.pipeline.grid.plan import Plan
-from spikeleak.pipeline.known_data import DataVersion
+from spikeleak.pipeline.known_data import DataVersion, prepared_hash
+from spikeleak.pipeline.provenance import changed_files
 from spikeleak.pipeline.user_code import code_checksums
 from spikeleak.report import ownership
 from spikeleak.storage import Damaged, read_facts
@@ -22,6 +28,12 @@ class State(IntEnum):
     SUPERSEDED = 1  # true to its inputs and fit to report, but a run would make it differently
     MISSING = 2
     STALE = 3  # made from other data, code or models
+
+
+def _is_cut(parquet: Path) -> bool:
+    with parquet.open("rb") as file:
+        file.seek(max(parquet.stat().st_size - 4, 0))
+        return file.read() != b"PAR1"
 
 
 class Freshness:
@@ -42,6 +54,8 @@ class Freshness:
         assert task.cell
         hooks = [*task.cell.hooks, *task.hooks]
         if any(checksum != self._code(hook) for hook, checksum in (made.code or {}).items() if hook in hooks):
+            return False
+        if changed_files(made):
             return False
         for model, checksum in made.models.items():
             stored = self.origin(self.layout.model_facts(model))
@@ -85,17 +99,43 @@ class Freshness:
         is_format_1_epochs = not made.asked
         return State.SUPERSEDED if is_format_1_epochs or set(task.attacks) <= set(made.asked) else State.MISSING
 
+    @cached_property
+    def _own_data_under_dp(self) -> set[str]:
+        return {cell.data for cell in self.plan.cells.values() if cell.settings.private and cell.source.own}
+
+    def cut_tables(self, attack: Task) -> list[Path]:
+        tables = (path(attack.wildcards["cell"]) for path in (self.layout.scores, self.layout.cell_records))
+        return [path for path in tables if path.exists() and _is_cut(path)]
+
+    def _prepared_whole(self, version: DataVersion, facts: dict[str, Any]) -> bool:
+        if version.known and version.known.prepared:
+            return version.known.prepared == prepared_hash(self.layout, version.name)
+        # Earlier releases kept no checksum.
+        if _is_cut(self.layout.records(version.name)):
+            return False
+        if facts["dtype"]:
+            size = facts["records"] * math.prod(facts["shape"]) * np.dtype(facts["dtype"]).itemsize
+        else:
+            import pyarrow.parquet as pq  # slow to import
+
+            size = sum(pq.read_table(self.layout.records(version.name))["size"].to_pylist()) * EVENT.itemsize
+        return self.layout.values(version.name).stat().st_size == size
+
     def _prepared(self, task: Task) -> State:
         assert task.cell
         version = self.data[task.cell.data]
         if not all(map(Path.exists, task.outputs)) or version.known is None:
             return State.MISSING
-        facts = read_facts(self.layout.data_facts(version.name))
+        try:
+            facts = read_facts(self.layout.data_facts(version.name))
+        except Damaged:
+            return State.MISSING
+        if not self._prepared_whole(version, facts):
+            return State.MISSING
         read_from = facts.get("files") or facts["fingerprint"]
         finished = read_from == version.known.files
-        private = any(cell.settings.private and cell.data == version.name for cell in self.plan.cells.values())
-        if private and version.source.own and version.files and facts.get("inferred") is None:
-            return State.SUPERSEDED  # an epsilon needs to know what was inferred from the records
+        if version.files and version.name in self._own_data_under_dp and facts.get("inferred") is None:
+            return State.SUPERSEDED  # an epsilon needs to know what was taken from all the records together
         return State.CURRENT if finished and version.files in (None, read_from) else State.SUPERSEDED
 
     def _state(self, task: Task) -> State:
@@ -107,6 +147,8 @@ class Freshness:
         if not all(self._follows_inputs(task, made) for made in found):
             return State.STALE
         if len(found) < len(task.facts):
+            return State.MISSING
+        if task.rule == "attack" and self.cut_tables(task):
             return State.MISSING
         if task.attacks:
             return self._attack_state(task, found[0])

@@ -77,23 +77,33 @@ class Progress:
         attack = self.maker[self.layout.cell_facts(entry.cell.id)]
         return [attack, self.maker[self.layout.epochs(entry.cell.id)]] if entry.tracked else [attack]
 
-    def attacked(self, entry: Entry) -> bool:
-        """Whether the cell has results for this study, which may ask for fewer attacks than another."""
-        task = self.results_of(entry)[0]
+    def _serves(self, task: Task, entry: Entry) -> bool:
+        """A study may ask for fewer attacks than another, and than the verdict. Format 1 did not list an epoch's."""
         made = self.freshness.origin(task.facts[0])
-        complete = made and set(entry.attacks) <= set(made.asked) and all(map(Path.exists, task.outputs))
-        return bool(complete) and not self.stale(task)
+        asked = made and (set(entry.attacks) <= set(made.asked) or (task.rule == "attack_epochs" and not made.asked))
+        return bool(asked) and all(map(Path.exists, task.outputs)) and not self.stale(task)
+
+    def attacked(self, entry: Entry) -> bool:
+        return self._serves(self.results_of(entry)[0], entry)
 
     def done(self, entry: Entry) -> bool:
-        return self.attacked(entry) and all(map(self.reportable, self.results_of(entry)[1:]))
+        return all(self._serves(task, entry) for task in self.results_of(entry))
 
-    def unfinished(self, entry: Entry) -> tuple[str, Path | None]:
-        """`failed` and the log that says why, or `pending` and the latest log."""
+    def logs_of_open(self, tasks: Iterable[Task]) -> list[Path]:
+        """Of those of these tasks that are unfinished, and of all that they wait for."""
 
         def waited_for(task: Task) -> list[Task]:
             return [self.maker[path] for path in task.inputs if not self.usable(path)]
 
-        open_tasks = _reachable((task for task in self.results_of(entry) if not self.reportable(task)), waited_for)
-        logs = [task.log for task in self.tasks if task in open_tasks and task.log.exists()]
-        failed = next((log for log in logs if failure(log)), None)
-        return ("failed", failed) if failed else ("pending", logs[-1] if logs else None)
+        open_tasks = _reachable((task for task in tasks if not self.reportable(task)), waited_for)
+        return [task.log for task in self.tasks if task in open_tasks]
+
+    def unfinished(self, entry: Entry) -> tuple[str, Path | None]:
+        return failed_or_pending(self.logs_of_open(self.results_of(entry)))
+
+
+def failed_or_pending(logs: list[Path]) -> tuple[str, Path | None]:
+    """`failed` and the log that says why, or `pending` and the latest log."""
+    written = list(filter(Path.exists, logs))
+    failed = next(filter(failure, written), None)
+    return ("failed", failed) if failed else ("pending", written[-1] if written else None)

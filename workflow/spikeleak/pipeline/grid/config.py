@@ -1,23 +1,30 @@
 """Reading a config file."""
 
-import shlex
+import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import yaml
-from pydantic import PrivateAttr
+from pydantic import BeforeValidator, PrivateAttr
 
 from spikeleak.data.sources import OwnData, Source
 from spikeleak.errors import InputError
 from spikeleak.networks.recipe import OPTIONS
+from spikeleak.pipeline.checksums import first_spellings
+from spikeleak.pipeline.grid import stored_config
 from spikeleak.pipeline.grid.execution import Execution
 from spikeleak.pipeline.known_data import recognise
 from spikeleak.pipeline.layout import Layout
 from spikeleak.report.options import ReportOptions
 from spikeleak.values import Strict, Text, literal, parse
 
-MAX_BYTES = 100_000  # jobs get the config as one argument, of which Linux allows 128 KiB
+MAX_BYTES = 100_000
 _TOO_LARGE = "is over 100 kB, the limit for a config. Split it, or write lists in place of repeated studies."
+
+
+def _names(given: Any) -> list[str]:
+    return [str(name) for name in (given if isinstance(given, list) else [given])]
 
 
 class Config(Strict):
@@ -29,11 +36,19 @@ class Config(Strict):
     defaults: dict[str, Any] = {}  # noqa: RUF012
     studies: dict[str, Any] = {}  # noqa: RUF012
     challenge: dict[str, Any] = {}  # noqa: RUF012
+    only: Annotated[list[Text], BeforeValidator(_names)] = []  # noqa: RUF012
+    override: dict[str, Any] = {}  # noqa: RUF012
     _sources: dict[str, Source] = PrivateAttr(default_factory=dict)
 
     @property
     def layout(self) -> Layout:
         return Layout(Path(self.results).expanduser())
+
+    def model_post_init(self, _: Any) -> None:
+        first_spellings.keep_in(self.layout.spellings)
+
+    def store(self) -> None:
+        stored_config.store(self.model_dump(mode="json", exclude_defaults=True), self.layout.root)
 
     def source(self, name: str) -> Source:
         if name not in self._sources:
@@ -73,7 +88,7 @@ class _TextLoader(yaml.SafeLoader):
         return node.value if node.style else literal(node.value)
 
 
-def read_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
+def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(_TOO_LARGE)
@@ -86,11 +101,27 @@ def read_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
         raise InputError(f"line {line}: not valid YAML: {error.problem}. {hint}") from None
     except yaml.YAMLError:
         raise InputError("is not UTF-8 text. Save it as UTF-8.") from None
+    if isinstance(content, dict) and stored_config.is_stored(path):
+        content["results"] = os.path.relpath(path.parent)
+    return config_from(content, overrides or {})
+
+
+def _merged(content: Any, given: Any, in_options: bool = False) -> Any:
+    """Mappings merge, and anything else is replaced. Snakemake hands over text, so options are typed here."""
+    if isinstance(given, list):
+        return [_merged(None, each, in_options) for each in given]
+    if not isinstance(given, Mapping):
+        return literal(given) if in_options else given
+    kept = content if isinstance(content, dict) else {}
+    return kept | {str(k): _merged(kept.get(str(k)), each, in_options or k in OPTIONS) for k, each in given.items()}
+
+
+def config_from(content: Any, overrides: Mapping[str, Any]) -> Config:
     if isinstance(content, dict):
         # A section whose lines are all commented out is absent.
-        content = {key: value for key, value in content.items() if value != ""} | (overrides or {})
+        content = {key: value for key, value in _merged(content, overrides).items() if value not in ("", None)}
     config = parse(Config, content, "")
-    if len(shlex.quote(config.model_dump_json(exclude_defaults=True)).encode()) > MAX_BYTES:
+    if len(config.model_dump_json(exclude_defaults=True).encode()) > MAX_BYTES:
         raise InputError(_TOO_LARGE)
     if set(config.results) & set("{}"):
         raise InputError("results: Snakemake reads { and } in a path as a wildcard. Choose another folder name.")

@@ -1,5 +1,6 @@
 """A config, expanded into studies and cells."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,10 +9,11 @@ from typing import Any
 from spikeleak.auditing.attacks.catalogue import ATTACKS, PAPER_ATTACKS, attack_named, for_verdict, in_order
 from spikeleak.data.datasets import DATASETS
 from spikeleak.data.sources import Source
-from spikeleak.errors import InputError, located
+from spikeleak.errors import InputError, located, unknown
 from spikeleak.hooks import is_hook
-from spikeleak.names import digest, md5
+from spikeleak.names import digest
 from spikeleak.networks.catalogue import CARRIED_BY
+from spikeleak.pipeline.checksums import first_spellings
 from spikeleak.pipeline.grid.cell import Cell
 from spikeleak.pipeline.grid.challenge import Challenge, Rules
 from spikeleak.pipeline.grid.config import Config, read_config
@@ -21,7 +23,7 @@ from spikeleak.pipeline.grid.settings import DEFAULTS, Settings
 from spikeleak.pipeline.grid.stored_loss import with_stored_loss
 from spikeleak.pipeline.grid.study import Grid, read_grids, read_keys
 from spikeleak.pipeline.layout import Layout
-from spikeleak.pipeline.user_code import hook_file
+from spikeleak.pipeline.user_code import hook_checksum, hook_file
 from spikeleak.values import parse
 
 MAX_POINTS = 20_000
@@ -134,11 +136,9 @@ def _attacks(grid: Grid, s: Settings) -> list[str]:
 
 
 def _checksums(s: Settings) -> dict[str, str]:
-    paths = {
-        name: Path(getattr(s, name)).expanduser() for name in ("target_weights", "target_members") if getattr(s, name)
-    }
-    paths |= {name: hook_file(name, hook) for name, hook in s.hooks.items()}
-    return {name: md5(path) if path.is_file() else "absent" for name, path in paths.items()}
+    named = {name: path for name in ("target_weights", "target_members") if (path := getattr(s, name))}
+    files = {name: first_spellings.checksum(name, Path(path).expanduser()) for name, path in named.items()}
+    return files | {name: hook_checksum(name, hook) for name, hook in s.hooks.items()}
 
 
 def _resolve_point(study: str, grid: Grid, written: dict[str, Any], config: Config) -> Entry | Skipped:
@@ -181,13 +181,13 @@ def _expand_study(study: str, grids: list[Grid], config: Config) -> tuple[list[E
     return list(entries.values()), skipped
 
 
-def _challenge(config: Config, defaults: dict[str, Any], datasets: list[str]) -> Challenge:
+def _challenge(config: Config, defaults: dict[str, Any], override: dict[str, Any], datasets: list[str]) -> Challenge:
     rules, scenarios = parse(Rules, config.challenge, "challenge"), {}
     fixed = {"dataset": [rules.task], "protocol": ["shadow"], "records": [None], "canaries": [0], "attacks": ["loss"]}
     usual = {"model": ["mico_cnn" if rules.task == "cifar10" else "mico_mlp"], "strategy": ["ann"]}
     for name, written in rules.scenarios.items():
         where = f"challenge.scenarios.{name}"
-        (grid,) = read_grids(dict(written), where, usual | defaults | fixed, datasets)
+        (grid,) = read_grids(dict(written), where, usual | defaults, datasets, override | fixed)
         if grid.size > 1 or set(written) & set(fixed) or "conversion" in grid.axes["strategy"]:
             raise InputError(f"{where}: takes one value a setting, for an ann or snn, and none of {', '.join(fixed)}.")
         found = _resolve_point(name, grid, next(grid.points()), config)
@@ -197,6 +197,13 @@ def _challenge(config: Config, defaults: dict[str, Any], datasets: list[str]) ->
     return Challenge(rules, scenarios)
 
 
+def _chosen(config: Config) -> list[str]:
+    names = [*config.studies, "challenge"] if config.challenge else list(config.studies)
+    if strays := [name for name in config.only if name not in names]:
+        raise InputError(f"only: {unknown('study', strays[0], names)}")
+    return config.only or names
+
+
 def expand(config: Config) -> Plan:
     if clashes := sorted(set(config.datasets) & set(DATASETS)):
         raise InputError(f"datasets.{clashes[0]}: that is a built-in data set's name. Choose another.")
@@ -204,7 +211,13 @@ def expand(config: Config) -> Plan:
         raise InputError("studies: is empty. Add a study, such as `studies: {first: {dataset: digits}}`.")
     datasets = [*DATASETS, *config.datasets]
     defaults = read_keys(config.defaults, "defaults", datasets)
-    grids = {name: read_grids(study, f"studies.{name}", defaults, datasets) for name, study in config.studies.items()}
+    override = read_keys(config.override, "override", datasets)
+    grids = {
+        name: read_grids(study, f"studies.{name}", defaults, datasets, override)
+        for name, study in config.studies.items()
+    }
+    chosen = _chosen(config)
+    grids = {name: study for name, study in grids.items() if name in chosen}
     points = sum(grid.size for study in grids.values() for grid in study)
     if points > MAX_POINTS:
         raise InputError(f"studies: {points:,} combinations, and the limit is {MAX_POINTS:,}. Split the config.")
@@ -213,14 +226,14 @@ def expand(config: Config) -> Plan:
         entries, skipped = _expand_study(name, study, config)
         plan.entries += entries
         plan.skipped += skipped
-    if config.challenge:
-        plan.challenge = _challenge(config, defaults, datasets)
+    if config.challenge and "challenge" in chosen:
+        plan.challenge = _challenge(config, defaults, override, datasets)
     models = sum(2 * cell.pairs for cell in plan.cells.values())
     if models > MAX_MODELS:
         raise InputError(f"studies: {models:,} models, and the limit is {MAX_MODELS:,}. Split the config.")
     return plan
 
 
-def load_plan(path: Path, overrides: dict[str, Any] | None = None) -> Plan:
+def load_plan(path: Path, overrides: Mapping[str, Any] | None = None) -> Plan:
     with located(f"{path}: "):
         return expand(read_config(path, overrides))

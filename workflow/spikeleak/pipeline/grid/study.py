@@ -101,7 +101,9 @@ def read_keys(given: Any, where: str, datasets: list[str]) -> dict[str, Any]:
     return typed | options
 
 
-def read_grids(study: Any, where: str, defaults: dict[str, Any], datasets: list[str]) -> list[Grid]:
+def read_grids(
+    study: Any, where: str, defaults: dict[str, Any], datasets: list[str], override: dict[str, Any] | None = None
+) -> list[Grid]:
     """A study's grids: one, or a list whose union it is."""
     written = study if isinstance(study, list) else [study]
     if not written or not all(written):
@@ -109,7 +111,7 @@ def read_grids(study: Any, where: str, defaults: dict[str, Any], datasets: list[
     grids = []
     for number, given in enumerate(written):
         at = f"{where}[{number}]" if isinstance(study, list) else where
-        keys = defaults | read_keys(given, at, datasets)
+        keys = defaults | read_keys(given, at, datasets) | (override or {})
         options = sorted(key for key in keys if key.startswith(OPTIONS))
         axes = {key: keys[key] for key in (*DEFAULTS, *options) if key in keys}  # in one order, however written
         grids.append(Grid(at, axes, **{key: keys[key] for key in NOT_AXES if key in keys}))

@@ -5,11 +5,13 @@ import gc
 import logging
 import os
 import sys
+import time
 from pathlib import Path
 
 from spikeleak.pipeline.jobs.failures import cause
 from spikeleak.pipeline.jobs.requeue import requeued_when_due
 from spikeleak.pipeline.logs import FAILED, start_log
+from spikeleak.pipeline.running import marked_as_running
 
 log = logging.getLogger("spikeleak")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
@@ -17,21 +19,27 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("results", "data", "origin", "log"):
-        parser.add_argument(f"--{name}", type=Path, required=True)
-    for name in ("threads", "jobs-per-gpu"):
-        parser.add_argument(f"--{name}", type=int, default=1)
-    parser.add_argument("job")
-    parser.add_argument("values", nargs="*")
+    for name in ("--run", "--log"):
+        parser.add_argument(name, type=Path, required=True)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--latency", type=float, default=0, help="seconds to wait for files that other machines wrote")
+    parser.add_argument("order", type=Path)
     return parser.parse_args()
 
 
 def _run(given: argparse.Namespace) -> None:
     from spikeleak.pipeline.jobs.stages import Job
     from spikeleak.pipeline.layout import Layout
+    from spikeleak.pipeline.order import Order, Run
 
-    job = Job(Layout(given.results), given.data, given.origin, given.threads, given.jobs_per_gpu)
-    getattr(job, given.job)(*given.values)
+    run, order = Run.read(given.run / "run.json"), Order.read(given.order)
+    deadline = time.monotonic() + given.latency
+    with marked_as_running(order.logs):
+        for path in order.reads:
+            while not path.exists() and time.monotonic() < deadline:
+                time.sleep(1)
+        job = Job(Layout(run.results), run.data, Path(run.origin), given.threads, run.execution.jobs_per_gpu)
+        job.carry_out(order, given.order)
 
 
 def main() -> None:

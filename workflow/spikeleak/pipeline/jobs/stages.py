@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 
 from spikeleak import milestones
 from spikeleak.auditing.attacks.catalogue import Query
+from spikeleak.data import files
 from spikeleak.data.sources import Source
 from spikeleak.errors import located
+from spikeleak.pipeline.checksums import first_spellings
 from spikeleak.pipeline.grid.cell import OWN, Cell
 from spikeleak.pipeline.grid.challenge import Challenge
 from spikeleak.pipeline.grid.config import Config
@@ -34,6 +36,9 @@ class Job:
     jobs_per_gpu: int
     device: "torch.device | None" = None  # if it is claimed already
 
+    def __post_init__(self) -> None:
+        first_spellings.keep_in(self.layout.spellings)
+
     def _claim(self) -> AbstractContextManager["torch.device"]:
         from spikeleak.networks.training.devices import claim_device
 
@@ -49,17 +54,25 @@ class Job:
     def _plan(self, config: str) -> Plan:
         return expand(Config.model_validate_json(config))
 
-    def bundle(self, path: str) -> None:
-        """Several tasks of one rule, each with its own log. Started again, it goes on from the step that it was at."""
-        order = Order.read(Path(path))
-        with self._claim() as device:
+    def carry_out(self, order: Order, path: Path) -> None:
+        """Each step has its own log. Started again, the job goes on from the step that it was at."""
+        with self._claim() if len(order.steps) > 1 else nullcontext() as device:
             for number, step in enumerate(order.steps):
-                # The last step stays in the order, since Snakemake deletes its files whenever the job starts.
-                Order(rule=order.rule, steps=order.steps[number:]).write(Path(path))
                 if number:
+                    order.model_copy(update={"steps": order.steps[number:]}).write(path)
                     milestones.passed(str(order.steps[number - 1].log))
                 start_log(step.log)
                 getattr(replace(self, device=device), order.rule)(*step.arguments)
+
+    def begin(self, config: str, forced_models: str) -> None:
+        from spikeleak.pipeline.graph.progress import Progress
+        from spikeleak.pipeline.upgrade import before_run
+
+        plan = self._plan(config)
+        with located(f"{self.origin}: "):
+            for source in plan.sources.values():
+                files.require(source, self.data)
+        before_run(Progress(plan), forced_models.split())
 
     def fetch(self, source: str) -> None:
         from spikeleak.data.archives import fetch

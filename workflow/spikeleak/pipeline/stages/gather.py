@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,20 +15,24 @@ from spikeleak.auditing.verdict import decide
 from spikeleak.data.kinds import Kind
 from spikeleak.data.records import DataFacts, Records
 from spikeleak.errors import InputError
+from spikeleak.names import md5
 from spikeleak.pipeline import privacy, score_file
 from spikeleak.pipeline.claims import can_judge, claims
 from spikeleak.pipeline.facts import SCORING, CellFacts, EpochFacts, Gathered
 from spikeleak.pipeline.graph.progress import Progress
+from spikeleak.pipeline.graph.task import Task
 from spikeleak.pipeline.grid.cell import Cell
 from spikeleak.pipeline.grid.departures import departures
 from spikeleak.pipeline.grid.plan import Entry, Plan
 from spikeleak.pipeline.grid.settings import DEFAULTS
 from spikeleak.pipeline.layout import Layout
+from spikeleak.pipeline.provenance import changed_files
 from spikeleak.pipeline.upgrade import upgraded
 from spikeleak.report.closing import print_result
 from spikeleak.report.labels import words
 from spikeleak.report.publish import publish
 from spikeleak.report.results import Result, Run
+from spikeleak.storage import damaged
 
 _RASTER_STEPS = 100
 Open = Callable[[str], Records | None]  # a data set by its name, if it is still prepared
@@ -58,9 +63,18 @@ def _findings(layout: Layout, cell: Cell, found: Assessment, asked: list[str]) -
     return Findings(found.model_copy(update={"attacks": attacks}), scored, cell.settings.dp_delta)
 
 
+def _require_whole(facts: CellFacts, attack: Task, progress: Progress) -> None:
+    tables = {attack.outputs[0].with_name(name): checksum for name, checksum in facts.beside.items()}
+    changed = [path for path, checksum in tables.items() if path.exists() and md5(path) != checksum]
+    if broken := [*progress.freshness.cut_tables(attack), *changed]:
+        raise damaged(broken[0])
+
+
 def _result(entry: Entry, progress: Progress, open_records: Open) -> Result:
     cell, layout = entry.cell, progress.layout
     facts = upgraded(CellFacts.read(layout.cell_facts(cell.id))) if progress.attacked(entry) else None
+    if facts:
+        _require_whole(facts, progress.results_of(entry)[0], progress)
     status, log = ("", None) if facts else progress.unfinished(entry)
     if facts and (facts.scoring < SCORING or can_judge(cell, layout)):  # the stored claim may no longer hold
         facts = facts.model_copy(update={"summary": facts.summary.model_copy(update=claims(cell, layout))})
@@ -144,11 +158,11 @@ def _refuse_unfinished(progress: Progress, partial: bool) -> None:
             f"{waiting[0].outputs[0].parent.name} is not finished, because its data or code changed during the run. "
             "The tables were left as they were. Run the same command again."
         )
-    if progress.layout.report.exists() and (cause := next(_lost_inputs(progress), None)):
+    if progress.layout.report.exists() and (cause := next(lost_inputs(progress), None)):
         raise InputError(f"{cause} So results cannot be matched to it, and the tables were left as they were.")
 
 
-def _lost_inputs(progress: Progress) -> Iterator[str]:
+def lost_inputs(progress: Progress) -> Iterator[str]:
     """What would make finished cells look as if they had never run."""
     for source in progress.plan.sources.values():
         if source.own and source.facts.kind is None:
@@ -156,7 +170,20 @@ def _lost_inputs(progress: Progress) -> Iterator[str]:
     for cell in progress.plan.cells.values():
         for name in (name for name, checksum in cell.files.items() if checksum == "absent"):
             yield f"{name}: {getattr(cell.settings, name)} does not exist."
+    for path in (path for task in progress.tasks if task.cell and task.cell.hooks for path in task.facts):
+        made = progress.freshness.origin(path)
+        for name in (name for name in (changed_files(made) if made else ()) if not Path(name).exists()):
+            yield f"{name}, which your code read, does not exist."
     yield from (str(version.unreadable) for version in progress.freshness.data.values() if version.unreadable)
+
+
+def _studies_reported(layout: Layout) -> set[str]:
+    try:
+        return {
+            name.removeprefix("'") for name in pd.read_csv(layout.table("summary.csv"), dtype=str)["study"].dropna()
+        }
+    except (OSError, ValueError, KeyError):
+        return set()
 
 
 def gather(plan: Plan, partial: bool = True) -> None:
@@ -165,6 +192,10 @@ def gather(plan: Plan, partial: bool = True) -> None:
     _refuse_unfinished(progress, partial)
     run, key = collect(progress), progress.freshness.report_key(progress.finished())
     layout.gathered.unlink(missing_ok=True)
+    dropped = _studies_reported(layout) - set(plan.studies)
     written = publish(run, layout.root)
+    plan.config.store()
     Gathered(key=key, files=written).write(layout.gathered)
+    if dropped:
+        print(f"The last report had {', '.join(sorted(dropped))}, and this one has not. Their results are kept.")
     print_result(replace(run, notes=_notes(plan, for_page=False)), layout.report)

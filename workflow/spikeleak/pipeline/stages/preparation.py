@@ -5,7 +5,7 @@ from pathlib import Path
 from spikeleak.data.prepare import prepare
 from spikeleak.data.records import DataFacts
 from spikeleak.data.sources import Source
-from spikeleak.pipeline.known_data import DataVersion, KnownData
+from spikeleak.pipeline.known_data import DataVersion, KnownData, prepared_hash
 from spikeleak.pipeline.layout import Layout
 
 
@@ -15,6 +15,10 @@ def prepare_source(source: Source, data: Path, layout: Layout, threads: int) -> 
     made = DataFacts.read(layout.data_facts(version.name))
     assert made.files
     known = KnownData(
-        source=source, description=source.facts, files=made.files, fingerprints=version.names_for(made.fingerprint)
+        source=source,
+        description=source.facts,
+        files=made.files,
+        fingerprints=version.names_for(made.fingerprint),
+        prepared=prepared_hash(layout, version.name),
     )
     known.write(layout.known_data(version.name))

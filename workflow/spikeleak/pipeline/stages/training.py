@@ -21,7 +21,7 @@ from spikeleak.networks.training.learner import Learner, Model
 from spikeleak.networks.training.loop import Loop
 from spikeleak.networks.training.trainer import Trainer
 from spikeleak.pipeline import privacy, stored_membership
-from spikeleak.pipeline.facts import ModelFacts, Origin
+from spikeleak.pipeline.facts import ModelFacts, Origin, require_whole
 from spikeleak.pipeline.grid.cell import Cell, slot_name
 from spikeleak.pipeline.stages.glimpse import Glimpse
 from spikeleak.pipeline.stages.workbench import Workbench
@@ -37,12 +37,11 @@ def _store(bench: Workbench, model: str, network: Network, source: str | None = 
     layout.model_facts(model).unlink(missing_ok=True)
     network.rest()
     write_arrays(layout.weights(model), arrays_of(network.stored.state_dict()), {})
-    more |= {"source": source, "settings": network.settings}
+    more |= {"source": source, "settings": network.settings, "files_watched": True}
     made = ModelFacts(**facts, **more, checksum=md5(layout.weights(model)))
     if bench.cell.settings.private:
-        privacy.write_apart(layout, model, made.model_dump())
-    else:
-        made.write(layout.model_facts(model))
+        privacy.set_apart(layout, model)
+    privacy.write_model_facts(layout, model, made.model_dump())
 
 
 def _store_trained(bench: Workbench, name: str, model: Model) -> None:
@@ -72,11 +71,20 @@ def _begin(bench: Workbench, model: str, membership: Membership) -> None:
     if bench.cell.settings.private:
         privacy.set_apart(layout, model)
     if before := stored_membership.read(layout, model, fingerprint):
-        same_code = Origin.read(layout.membership(model)).code == bench.watch.code
+        same_code = not bench.watch.differences(Origin.read(layout.membership(model)))
         same_records = before.records_checksum == membership.records_checksum
         if not (same_code and same_records and np.array_equal(before.member, membership.member)):
             layout.checkpoint(model).unlink(missing_ok=True)
-    Origin(fingerprint=fingerprint, code=bench.watch.code).write_with(layout.membership(model), asdict(membership))
+    else:
+        layout.checkpoint(model).unlink(missing_ok=True)
+    _note_origin(bench, model, membership)
+
+
+def _note_origin(bench: Workbench, model: str, membership: Membership) -> None:
+    path, code = bench.layout.membership(model), bench.watch.code_and_named_files
+    if bench.layout.checkpoint(model).exists() and path.exists():  # its epochs may have read other files
+        code = (Origin.read(path).code or {}) | code
+    Origin(fingerprint=bench.store.fingerprint, code=code).write_with(path, asdict(membership))
 
 
 def _stopped_after(bench: Workbench, epochs: int) -> Workbench:
@@ -94,7 +102,7 @@ def _is_stored(bench: Workbench, role: str, tracked: bool) -> bool:
     layout, name = bench.layout, bench.cell.model(role)
     try:
         facts, columns = ModelFacts.read(layout.model_facts(name)), pd.read_csv(layout.history(name)).columns
-        current = facts.fingerprint == bench.store.fingerprint and facts.code == bench.watch.code
+        current = facts.fingerprint == bench.store.fingerprint and not bench.watch.differences(facts)
         return current and facts.checksum == md5(layout.weights(name)) and ("member_loss" in columns or not tracked)
     except (FileNotFoundError, Damaged):
         return False
@@ -104,8 +112,12 @@ def _train_slot(bench: Workbench, index: int, tracker: Tracker | None, shorter: 
     """Train one model, and on the way store those that stop after the `shorter` numbers of epochs."""
     cell, membership, role = bench.cell, bench.membership, slot_name(index)
     name, stored, passed = cell.model(role), membership.of_model(index), set()
+    noted = set(bench.watch.code)
 
     def store_if_asked(model: Model) -> None:
+        if bench.watch.code.keys() - noted:  # before the checkpoint, which follows from the files read so far
+            _note_origin(bench, name, stored)
+            noted.update(bench.watch.code)
         if len(model.history) in shorter:
             stopped = _stopped_after(bench, len(model.history))
             early = stopped.cell.model(role)
@@ -140,7 +152,8 @@ def convert_pair(bench: Workbench, pair: int) -> None:
     cell, inputs = bench.cell, bench.inputs
     for index in (2 * pair, 2 * pair + 1):
         source = cell.ann.model(slot_name(index))
-        ann = restore(build(inputs.recipe, inputs.shape, inputs.classes), bench.layout.weights(source)).to(bench.device)
+        weights = require_whole(bench.layout.weights(source))
+        ann = restore(build(inputs.recipe, inputs.shape, inputs.classes), weights).to(bench.device)
         assert isinstance(ann, Stack)
         diverged = ModelFacts.read(bench.layout.model_facts(source)).diverged
         stored = stored_membership.read(bench.layout, source, bench.store.fingerprint)

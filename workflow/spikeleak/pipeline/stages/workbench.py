@@ -17,6 +17,7 @@ from spikeleak.networks.models.network import Network
 from spikeleak.networks.randomness import secretly_seeded, seeded
 from spikeleak.networks.training.devices import describe
 from spikeleak.pipeline import stored_membership
+from spikeleak.pipeline.facts import require_whole
 from spikeleak.pipeline.grid.cell import Cell
 from spikeleak.pipeline.layout import Layout
 from spikeleak.pipeline.provenance import Watch
@@ -42,7 +43,7 @@ class Workbench:
 
     def network(self, weights: Path | None = None) -> Network:
         """A network of the cell on the device: untrained, or with stored weights."""
-        return network_for(self.inputs, weights=weights)
+        return network_for(self.inputs, weights=weights and require_whole(weights))
 
     @contextmanager
     def asking(self, *role: str | int) -> Iterator[None]:
@@ -58,10 +59,11 @@ class Workbench:
     def facts(self, models: Iterable[str] = ()) -> dict[str, Any]:
         """The fields of `NetworkFacts`, for an artifact that follows from these models."""
         self.watch.verify()
+        models = list(models)
         return {
             "cell": self.cell,
             "fingerprint": self.store.fingerprint,
-            "code": self.watch.code,
+            "code": self.watch.code if models else self.watch.code_and_named_files,
             "models": self.watch.checksums(self.layout, models),
             "device": describe(self.device),
             "shape": self.inputs.shape,

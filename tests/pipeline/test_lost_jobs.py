@@ -29,6 +29,6 @@ def test_no_job_is_waited_for_once_slurm_has_ended_it(here):
         subprocess.run(["sbatch", "6;elsewhere", "--clusters", "elsewhere"], check=True)
         assert states() is None  # a controller that does not answer ends no job
         Path("queue").write_text("1|RUNNING\n2|PREEMPTED\n3|NODE_FAIL\n5_[1-3]|PENDING\n")
-        assert states() == {"1": "RUNNING", "2": "PREEMPTED", "3": "FAILED", "4": "UNKNOWN", "5_[1-3]": "PENDING"}
+        assert states() == {"1": "RUNNING", "2": "PREEMPTED", "3": "FAILED", "4": "FAILED", "5_[1-3]": "PENDING"}
         assert subprocess.check_output(["squeue"], text=True) == Path("queue").read_text()
     assert Path("asked").read_text() == "requeue 2\n"

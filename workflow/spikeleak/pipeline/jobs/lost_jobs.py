@@ -43,10 +43,10 @@ def _settled(job: str, state: str) -> str:
 
 
 def _corrected(listed: str, submitted: list[str]) -> str:
-    """The plugin takes UNKNOWN for finished. Snakemake then looks for the job's outputs, and retries without them."""
+    """A job that is gone counts as failed. If it counted as finished, Snakemake would touch its receipts unchecked."""
     states = dict(line.split("|", 1) for line in listed.splitlines() if "|" in line)
     present = {job.partition("_")[0] for job in states}  # the tasks of array 12 are 12_1 or 12_[2-9]
-    gone = {job: "UNKNOWN" for job in submitted if job not in present}
+    gone = {job: "FAILED" for job in submitted if job not in present}
     return "".join(f"{job}|{_settled(job, state)}\n" for job, state in (states | gone).items())
 
 

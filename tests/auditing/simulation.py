@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spikeleak.auditing.attacks import formulas
+from spikeleak.auditing.attacks.lira import log_ratio
 from spikeleak.auditing.sides import summarise
 from spikeleak.auditing.statistics.metrics import FPRS, Scored
 
@@ -15,7 +15,7 @@ def pool(rng, leak, pairs=8, records=1000, calibrate=False, strengths=None):
     scores = rng.standard_normal(records) + shift * member + 0.7 * rng.standard_normal(member.shape)
     if calibrate:
         others = [np.arange(2 * pairs) // 2 != pair for pair in range(pairs)]
-        scores = np.concatenate([formulas.lira(scores[~o], *summarise(scores[o], member[o]), 16) for o in others])
+        scores = np.concatenate([log_ratio(scores[~o], *summarise(scores[o], member[o]), 16) for o in others])
     return Scored(scores, member, scores > 0, linked=calibrate)
 
 

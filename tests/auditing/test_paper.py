@@ -3,7 +3,7 @@ from math import e, log
 import numpy as np
 import pytest
 
-from spikeleak.auditing.attacks import paper
+from spikeleak.auditing.attacks import shadow
 from spikeleak.auditing.attacks.catalogue import ATTACKS, PAPER_ATTACKS, ClassifierOptions
 from spikeleak.auditing.evidence import Evidence, Round
 from spikeleak.hooks import resolve
@@ -74,7 +74,7 @@ def test_on_logits(name, by_hand):
 )
 def test_what_the_classifiers_see(monkeypatch, name, outputs, counts, expected):
     seen = []
-    monkeypatch.setattr(paper, "fit_mlp", lambda *_: lambda rows: seen.append(rows) or np.zeros(len(rows)))
+    monkeypatch.setattr(shadow, "fit_mlp", lambda *_: lambda rows: seen.append(rows) or np.zeros(len(rows)))
     by_target(name, outputs, counts, ClassifierOptions())
     np.testing.assert_allclose(seen[-1], expected, atol=1e-7)
 

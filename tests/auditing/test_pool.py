@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from spikeleak.auditing.attacks import formulas
 from spikeleak.auditing.attacks.catalogue import ATTACKS, OUTPUTS, choose_attack
+from spikeleak.auditing.attacks.lira import log_ratio, z_score
 from spikeleak.auditing.attacks.meta import alignment_table, search
+from spikeleak.auditing.attacks.rmia import share_beaten
 from spikeleak.auditing.protocol import arrange, run_attack
 from spikeleak.auditing.sides import summarise
 from tests.auditing.synthetic import attack, world
@@ -32,9 +33,9 @@ def test_lira_equals_its_formula():
         return norm(side[:, n].mean(), np.sqrt((4 * side[:, n].var(ddof=1) + 3 * pooled) / (4 + 3)))
 
     online = [fitted(inside, n).logpdf(target[0, n]) - fitted(outside, n).logpdf(target[0, n]) for n in range(9)]
-    np.testing.assert_allclose(formulas.lira(target, *sides(inside, outside), 3)[0], online)
+    np.testing.assert_allclose(log_ratio(target, *sides(inside, outside), 3)[0], online)
     offline = [norm.ppf(fitted(outside, n).cdf(target[0, n])) for n in range(9)]
-    np.testing.assert_allclose(formulas.lira_offline(target, sides(inside, outside)[1], 3)[0], offline)
+    np.testing.assert_allclose(z_score(target, sides(inside, outside)[1], 3)[0], offline)
 
 
 @pytest.mark.parametrize("gamma", [0.5, 1, 2])
@@ -42,7 +43,7 @@ def test_rmia_equals_its_formula(gamma):
     target, marginal = RNG.integers(1, 5, (1, 40)) / 4, 2.0 ** -RNG.integers(3, size=40)
     ratio = target[0] / marginal
     expected = [np.mean([ratio[x] / ratio[z] > gamma for z in range(40) if z != x]) for x in range(40)]
-    np.testing.assert_allclose(formulas.rmia(target, marginal, gamma)[0], expected)
+    np.testing.assert_allclose(share_beaten(target, marginal, gamma)[0], expected)
 
 
 @pytest.mark.parametrize("name", ["in_mean", "lira", "rmia", "rmia_offline"])
@@ -59,9 +60,9 @@ def test_a_target_is_calibrated_on_the_other_pairs(name):
     a = tuned.get("a", 0)
     expected = {
         "in_mean": lambda: values[2:4] - inside.mean(0),
-        "lira": lambda: formulas.lira(values[2:4], *sides(inside, outside), tuned["prior"]),
-        "rmia": lambda: formulas.rmia(values[2:4], (inside.mean(0) + outside.mean(0)) / 2, 1),
-        "rmia_offline": lambda: formulas.rmia(values[2:4], (1 + a) / 2 * outside.mean(0) + (1 - a) / 2, 1),
+        "lira": lambda: log_ratio(values[2:4], *sides(inside, outside), tuned["prior"]),
+        "rmia": lambda: share_beaten(values[2:4], (inside.mean(0) + outside.mean(0)) / 2, 1),
+        "rmia_offline": lambda: share_beaten(values[2:4], (1 + a) / 2 * outside.mean(0) + (1 - a) / 2, 1),
     }
     np.testing.assert_allclose(scored["all"].scores[2:4], expected[name]())
 

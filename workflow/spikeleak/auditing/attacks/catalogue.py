@@ -167,11 +167,11 @@ class Attack:
 
 
 def _paper(function: str, **needs: Any) -> Attack:
-    return Attack(f"auditing.attacks.paper:{function}", default=True, **needs)
+    return Attack(f"auditing.attacks.{function}", default=True, **needs)
 
 
 def _threshold(function: str, **needs: Any) -> Attack:
-    return _paper(function, options=RepeatOptions, linked=False, **needs)
+    return _paper(f"threshold:{function}", options=RepeatOptions, linked=False, **needs)
 
 
 def _calibrated(function: str, options: type[Options], **needs: Any) -> Attack:
@@ -190,23 +190,27 @@ def _activity(reads: str) -> Attack:
 
 
 ATTACKS = {
-    "outputs": _paper("outputs", options=ClassifierOptions),
+    "outputs": _paper("shadow:outputs", options=ClassifierOptions),
     "loss": _threshold("loss"),
     "correctness": _threshold("correctness", access="label"),
-    "top3": _paper("top3", options=ClassifierOptions),
+    "top3": _paper("shadow:top3", options=ClassifierOptions),
     "max": _threshold("maximum"),
     "logit": _threshold("logit"),
     "mentr": _threshold("mentr"),
     "membrane": _paper(
-        "membrane", access="membrane", options=ClassifierOptions, reads="membrane", strategies=("snn", "conversion")
+        "shadow:membrane",
+        access="membrane",
+        options=ClassifierOptions,
+        reads="membrane",
+        strategies=("snn", "conversion"),
     ),
     "hinge": _threshold("hinge", strategies=("ann",)),
-    "lira": _calibrated("calibrated:lira", ViewOptions),
-    "lira_offline": _calibrated("calibrated:lira_offline", ViewOptions),
-    "rmia": _calibrated("calibrated:rmia", RmiaOptions),
-    "rmia_offline": _calibrated("calibrated:rmia_offline", RmiaOptions),
-    "in_mean": _calibrated("calibrated:in_mean", ViewOptions),
-    "input_dropout": _calibrated("calibrated:input_dropout", DropoutOptions),
+    "lira": _calibrated("lira:lira", ViewOptions),
+    "lira_offline": _calibrated("lira:lira_offline", ViewOptions),
+    "rmia": _calibrated("rmia:rmia", RmiaOptions),
+    "rmia_offline": _calibrated("rmia:rmia_offline", RmiaOptions),
+    "in_mean": _calibrated("lira:in_mean", ViewOptions),
+    "input_dropout": _calibrated("lira:input_dropout", DropoutOptions),
     "spike_trace": _learned("spike_trace:spike_trace", TraceOptions, access="membrane", default=True),
     "spike_trace_outputs": _learned("spike_trace:spike_trace_outputs", TraceOptions, default=True),
     "combined": _learned("combined:combined", RepeatOptions),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spikeleak.auditing.attacks import fitting, formulas
+from spikeleak.auditing.attacks import fitting, lira
 from spikeleak.auditing.attacks.catalogue import TIMING
 from spikeleak.auditing.attacks.few_references import without_stand_ins
 from spikeleak.auditing.attacks.one_reference import with_one_reference
@@ -33,7 +33,7 @@ def timing(evidence: Evidence, model: int, membrane: bool) -> list[np.ndarray]:
 def _calibrated(statistics: np.ndarray, turn: Round) -> np.ndarray:
     """[targets, N, 4 F]"""
     target, (inside, outside) = statistics[turn.targets], turn.sides(statistics)
-    ratios = formulas.lira(target, inside, outside, PRIOR)
+    ratios = lira.log_ratio(target, inside, outside, PRIOR)
     return np.arcsinh(np.concatenate([target, target - inside.mean, target - outside.mean, ratios], -1))
 
 

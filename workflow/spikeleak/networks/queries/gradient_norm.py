@@ -5,8 +5,8 @@ import torch
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from spikeleak.auditing.attacks.calibrated import likelihood_ratio
 from spikeleak.auditing.attacks.catalogue import Options
+from spikeleak.auditing.attacks.lira import likelihood_ratio
 from spikeleak.auditing.evidence import Evidence, Outcome, Round
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.network import Network

@@ -1,32 +1,15 @@
-"""The paper's attacks: a threshold on one number, or a small classifier, fitted on a shadow model."""
+"""The paper's attacks that fit a small classifier on a shadow model."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from spikeleak.auditing.attacks.catalogue import OUTPUTS, ClassifierOptions, Options
+from spikeleak.auditing.attacks.catalogue import OUTPUTS, ClassifierOptions
 from spikeleak.auditing.attacks.classifier import Scorer, fit_mlp
-from spikeleak.auditing.evidence import STAND_INS, Evidence, Outcome, Round
+from spikeleak.auditing.evidence import Evidence, Outcome, Round
 from spikeleak.seeds import generator
 
 POOL_ROWS = 2000  # a pool fits classifiers for comparison only, so on a sample
-
-
-def _threshold(signal: str, fixed: float | None = None) -> Callable[[Evidence, Round, Options], Outcome]:
-    def attack(evidence: Evidence, turn: Round, _: Options) -> Outcome:
-        stand_ins = turn.references[: min(STAND_INS, turn.gradable)]
-        scores, validation = (evidence.statistic(signal, models=models) for models in (turn.targets, stand_ins))
-        return Outcome(scores, validation, threshold=fixed)
-
-    return attack
-
-
-loss = _threshold("loss")
-correctness = _threshold("correct", 0.5)
-maximum = _threshold("maximum")
-logit = _threshold("logit")
-mentr = _threshold("mentr")
-hinge = _threshold("margin")
 
 
 def _two_folds(rows: np.ndarray, member: np.ndarray, people: np.ndarray | None) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -200,3 +200,33 @@ def test_splits_leave_all_records_out_about_equally_often(fraction):
     assert (spikeleak.splits(2000, 6, train_fraction=fraction) == masks[:6]).all()
     with pytest.raises(spikeleak.InputError, match="train_fraction"):
         spikeleak.splits(2000, 20, train_fraction=100 * fraction)
+
+
+@pytest.mark.parametrize(("references", "shift"), [(1, -1), (4, 1)])
+def test_outputs_that_all_shift_together_for_members(references, shift):
+    given = arguments(300, 4, leak=0)
+    outputs = given["outputs"] + shift * given["member"][:, None]
+    others = (given["references"] + shift * given["reference_member"][..., None])[:references]
+    found = spikeleak.audit(outputs, given["labels"], given["member"], others, given["reference_member"][:references])
+    assert found.verdict == "leaks" and found.summary["verdict_auc"].item() > 0.8
+
+
+def test_spike_times_of_unequal_classes_with_neurons_that_never_fired():
+    rng, masks, labels = np.random.default_rng(0), spikeleak.splits(600, 4)[1:], 1 * (np.arange(600) % 20 == 0)
+    times = 20 + 3 * rng.normal(size=(3, 600, 2)) - 8 * np.eye(2)[labels]
+    for outputs, decoding in ((times, "lowest"), (np.where(times > 20, -1, times), "lowest_fired")):
+        found = spikeleak.audit(outputs[0], labels, masks[0], outputs[1:], masks[1:], attacks="loss")
+        assert found.summary["decoding"].item() == decoding and found.summary["test_accuracy"].item() > 0.9
+
+
+def test_a_time_axis_that_the_references_lack_is_refused():
+    given = arguments(100, 2)
+    with pytest.raises(spikeleak.InputError, match="a leak in its timing"):
+        spikeleak.audit(**given | {"outputs": np.stack([given["outputs"]] * 3, 1)})
+
+
+def test_saving_keeps_the_users_own_scores(here):
+    (here / "scores.parquet").write_text("mine")
+    with pytest.raises(spikeleak.InputError, match=r"scores\.parquet"):
+        spikeleak.audit(**arguments(100, 2), attacks="loss").save(here)
+    assert (here / "scores.parquet").read_text() == "mine"

@@ -176,3 +176,15 @@ def test_an_overflowing_record_does_not_end_the_training():
     plan = plan_of({"datasets": {"x": {"path": "x.npz"}}, "studies": {"s": TINY | {"dataset": "x", "model": FACTORY}}})
     inputs = Workbench(plan.entries[0].cell, prepared(plan).layout, CPU).inputs
     assert not Loop().fit(inputs, np.arange(8), "0a").diverged
+
+
+@pytest.mark.parametrize(
+    "kept", ["torch.rand(50, 64)", "torch.nn.Linear(64, 8)", "{'x': [torch.rand(50)]}", "[0.5, 2]"]
+)
+def test_data_or_weights_from_an_import_count_as_a_past(kept):
+    name = f"imports_{len(kept)}"
+    network = "torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 10))"
+    Path(f"{name}.py").write_text(f"import torch\nKEPT = {kept}\ndef net():\n    return {network}\n")
+    bench = bench_of(width=1, dp_epsilon=3, strategy="ann", model=f"{name}:net")
+    bench.network()
+    assert (f"{name}.KEPT" in trained_start(bench.inputs)) == ("torch" in kept)

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-MEAN, LOWEST = "mean", "lowest"  # the lowest output names the class where outputs are spike times or distances
+MEAN = "mean"
 OVER_TIME = ("first_spike", "peak", "last")
+_SMALL_CLASS = 10  # records; keeps the few of a rare class from deciding
 _SPANS = 4
 _CLEARLY = 3  # standard errors
 
@@ -18,6 +19,12 @@ def decoded(steps: np.ndarray) -> dict[str, np.ndarray]:
     silent_so_far = np.logical_and.accumulate(steps <= 0, -2)
     readings = -silent_so_far.sum(-2), steps.max(-2), steps[..., -1, :]
     return {name: values.astype(np.float32) for name, values in zip(OVER_TIME, readings, strict=True)}
+
+
+def reversed_readings(outputs: np.ndarray) -> dict[str, np.ndarray]:
+    """For spike times or distances, where the lowest output names the class. A time of 0 or -1 may mean no spike."""
+    silent = outputs == min(outputs.min(), 0)
+    return {"lowest": -outputs, "lowest_fired": -np.where(silent, 1.1 * outputs.max(), outputs)}
 
 
 def time_statistics(steps: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -36,7 +43,12 @@ def hits(outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def best_reading(right: Mapping[str, np.ndarray], labels: np.ndarray) -> str:
-    """From each reading's hits [N]: the first, unless another clearly beats both it and the commonest class."""
-    usual, best = next(iter(right)), max(right, key=lambda name: right[name].mean())
-    gains = right[best] - right[usual], right[best] - (labels == np.bincount(labels).argmax())
+    """From each reading's hits [N]: the first, unless another clearly beats both it and the commonest class.
+
+    Classes count about equally, or a reading that always names a dominant class would win.
+    """
+    sizes = np.bincount(labels)
+    weights = 1 / (sizes[labels] + _SMALL_CLASS)
+    usual, best = next(iter(right)), max(right, key=lambda name: right[name] @ weights)
+    gains = (weights * (right[best] - other) for other in (right[usual], labels == sizes.argmax()))
     return best if all(gain.mean() > _CLEARLY * gain.std() / np.sqrt(len(gain)) for gain in gains) else usual

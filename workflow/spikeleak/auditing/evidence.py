@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from spikeleak.auditing.attacks.catalogue import OUTPUTS, TIMING, Query
-from spikeleak.auditing.decoding import LOWEST, MEAN, OVER_TIME, best_reading, hits
+from spikeleak.auditing.decoding import MEAN, OVER_TIME, best_reading, hits, reversed_readings
 from spikeleak.auditing.scale import Scales
 from spikeleak.auditing.sides import Side, summarise
 from spikeleak.auditing.signals import Signals
@@ -61,7 +61,7 @@ class Evidence:
         def readings(query: Query, model: int) -> dict[str, np.ndarray]:
             answers = self.read(query, model)
             timed = self.read(TIMING.repeated(query.repeats), model) if query.name == OUTPUTS.name else answers
-            found = {MEAN: answers["outputs"], LOWEST: -(self.counts or 1.0) * answers["outputs"]}
+            found = {MEAN: answers["outputs"], **reversed_readings((self.counts or 1.0) * answers["outputs"])}
             return found | {name: timed[name] for name in OVER_TIME if name in timed}
 
         right = [{name: hits(each, self.labels) for name, each in readings(OUTPUTS, m).items()} for m in targets]

@@ -57,5 +57,8 @@ class Found:
         """
         from spikeleak.report.publish import publish  # plotting takes seconds to import
 
-        publish(replace(self._run, options=ReportOptions(show_records=show_records)), Path(folder).expanduser())
-        self.scores.to_parquet(Path(folder).expanduser() / "scores.parquet")
+        publish(
+            replace(self._run, options=ReportOptions(show_records=show_records)),
+            Path(folder).expanduser(),
+            {"scores.parquet": self.scores},
+        )

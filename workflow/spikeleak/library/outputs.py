@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from spikeleak.auditing.decoding import best_reading, decoded, hits, time_statistics
+from spikeleak.auditing.decoding import best_reading, decoded, hits, reversed_readings, time_statistics
 from spikeleak.errors import InputError, unknown
 from spikeleak.library.arguments import labels_of, numbers
 
@@ -74,7 +74,10 @@ def _rates(models: list[tuple[str, np.ndarray]]) -> tuple[list[np.ndarray], int]
 
 def _check(name: str, values: np.ndarray) -> None:
     if (broken := ~np.isfinite(values).reshape(len(values), -1).all(1)).any():
-        raise InputError(f"{name}: record {broken.argmax()} holds NaN or infinity ({broken.sum()} records do).")
+        raise InputError(
+            f"{name}: record {broken.argmax()} holds NaN or infinity ({broken.sum()} records do). "
+            "For a masked logit or a spike that never came, give a finite number beyond all the others."
+        )
 
 
 def _arrangements(shape: tuple[int, ...], classes: int) -> dict[str, Arrangement]:
@@ -100,7 +103,8 @@ def _arrangements(shape: tuple[int, ...], classes: int) -> dict[str, Arrangement
 
 def _hits(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """[N], under the decoding that suits these outputs best."""
-    readings = [_over_time(values), -_over_time(values), *(decoded(values).values() if values.ndim == 3 else ())]
+    mean, timed = _over_time(values), decoded(values) if values.ndim == 3 else {}
+    readings = [mean, *reversed_readings(mean).values(), *timed.values()]
     return max((hits(each, labels) for each in readings), key=np.sum)
 
 
@@ -169,6 +173,10 @@ def read_outputs(outputs: Any, references: Any, labels: Any, kind: str) -> Outpu
     models = [(name, arrange(values)) for name, values in models]
     means, counts = _rates(models) if kind == "spikes" else ([_logits(*model, kind) for model in models], 0)
     timed = [_timing(values, labels, kind == "probabilities") for _, values in models]
-    if len({frozenset(each) for each in timed}) > 1:  # only the target, or only the references, have a time axis
-        timed = [{} for _ in timed]
+    if timed[-1] and not timed[0]:
+        raise InputError(
+            "references: `outputs` has a time axis and these have none, so a leak in its timing could not be found. "
+            "Give them their time axis too, or average it in `outputs` if an attacker cannot see it."
+        )
+    timed = timed if timed[-1] else [{} for _ in timed]
     return Outputs([each | {"outputs": mean} for each, mean in zip(timed, means, strict=True)], counts, labels, words)

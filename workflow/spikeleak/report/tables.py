@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from spikeleak.auditing.attacks.catalogue import for_verdict
+from spikeleak.auditing.attacks.catalogue import FOR_VERDICTS
 from spikeleak.auditing.statistics.metrics import ATTACKER_COLUMNS, COLUMNS, TIES_COLUMNS
 from spikeleak.auditing.verdict import AT_MOST
 from spikeleak.report.formats import frame
@@ -68,12 +68,12 @@ def checks(run: Run) -> pd.DataFrame:
 
 def _attack_rows(result: Result) -> Iterator[dict[str, Any]]:
     """Of the study's own attacks, and then of those that ran for the verdict."""
-    findings, for_the_verdict = result.findings, {*for_verdict(1), *for_verdict(4), *for_verdict(4, outputs_only=True)}
+    findings = result.findings
     for attack in findings.attacks:
         for subset, row in findings.rows(attack).items():
             yield {"attack": attack, "subset": subset, "access": findings.access(attack)} | row
     for row in result.verdict.rows if result.verdict else ():
-        if row["attack"] in for_the_verdict - {*findings.attacks}:
+        if row["attack"] in FOR_VERDICTS and row["attack"] not in findings.attacks:
             yield row
 
 

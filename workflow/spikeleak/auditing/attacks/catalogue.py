@@ -258,6 +258,9 @@ def for_verdict(references: int, outputs_only: bool = False) -> list[str]:
     return ["loss", *(["lira", "rmia"] if references >= 4 else []), "combined" if outputs_only else "spike_trace"]
 
 
+FOR_VERDICTS = {*for_verdict(1), *for_verdict(4), *for_verdict(4, outputs_only=True), "label_only"}
+
+
 def in_order(names: Iterable[str]) -> list[str]:
     wanted = set(names)
     return [name for name in ATTACKS if name in wanted] + sorted(wanted - set(ATTACKS))

@@ -16,12 +16,19 @@ def _label_and_best_other(evidence: Evidence, model: int) -> np.ndarray:
     return np.stack([values[is_label], -np.where(is_label, -np.inf, values).max(1)], 1)
 
 
+def _level(evidence: Evidence, model: int) -> np.ndarray:
+    """[N, 1]: the mean over classes. A softmax ignores it, but spike times and potentials can all shift together."""
+    level = centred(evidence.signals(model).values.mean(1, keepdims=True), evidence.labels)
+    return level / (level.std() + 1e-4 * evidence.scales[model])
+
+
 def of_one_answer(evidence: Evidence, model: int, membrane: bool) -> np.ndarray:
-    """[N, F]: six statistics as they are and less each class's mean, and those of the answer's course over time."""
+    """[N, F]: six statistics as they are and less each class's mean, the outputs' level, and their course over time."""
     usual = [evidence.standardised(name)[model] for name in ("margin", "logit", "confidence")]
     plain = np.column_stack([*usual, evidence.statistic("correct", models=np.array([model]))[0]])
     plain = np.hstack([plain, _label_and_best_other(evidence, model)])
-    return np.hstack([plain, centred(plain, evidence.labels), *timing(evidence, model, membrane)], dtype=np.float32)
+    columns = [plain, centred(plain, evidence.labels), _level(evidence, model), *timing(evidence, model, membrane)]
+    return np.hstack(columns, dtype=np.float32)
 
 
 def _attack(evidence: Evidence, turn: Round, membrane: bool) -> Outcome:

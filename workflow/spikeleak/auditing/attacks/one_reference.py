@@ -10,6 +10,7 @@ from spikeleak.auditing.evidence import Outcome, Round
 from spikeleak.seeds import generator
 
 _FOLDS = 5
+_REVERSED = 3  # standard errors by which members must be lower, for a statistic to count the other way
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:
@@ -23,13 +24,15 @@ def _gap(values: np.ndarray, member: np.ndarray) -> np.ndarray:
 
 def _weights(residuals: np.ndarray, member: np.ndarray) -> np.ndarray:
     """Each statistic counts by how likely it is to be the one that tells. On a faint leak they all count alike."""
-    evidence = np.maximum(_gap(residuals, member), 0) ** 2 * member.var() * len(member) / 4
+    t = _gap(residuals, member) * np.sqrt(member.var() * len(member))
+    is_reversed = t < -_REVERSED
+    evidence = np.where(is_reversed, t, np.maximum(t, 0)) ** 2 / 4
     weights = np.exp(evidence - evidence.max())
-    return weights / weights.sum()
+    return np.where(is_reversed, -weights, weights) / weights.sum()
 
 
 def with_one_reference(statistics: np.ndarray, turn: Round, seed: int) -> Outcome:
-    """From statistics [M, N, F] that are higher for members, if they tell at all."""
+    """From statistics [M, N, F] that are usually higher for members."""
     member, usable = turn.member[0], turn.usable[0]
     shadow = _standardised(statistics[turn.references[0]].astype(np.float64))
     as_if_out = shadow - member[:, None] * _gap(shadow[usable], member[usable])

@@ -39,7 +39,8 @@ def _mislisted(margins: np.ndarray, member: np.ndarray) -> bool:
     surer, listed = ranks - ranks.mean(0), member - member.mean(1, keepdims=True)
     scale = np.outer(surer.std(1), listed.std(1)) * np.sqrt(member.shape[1])
     fits = surer @ listed.T / (scale + 1e-30)
-    return bool(((fits.max(1) > _BEYOND_LUCK) & (fits.diagonal() < 0.3 * fits.max(1))).any())
+    own, best = np.abs(fits.diagonal()), fits.max(1)  # a model may also be less sure of its members
+    return bool(((best > _BEYOND_LUCK) & (own < 0.3 * best)).any())
 
 
 def check(evidence: Evidence, trial: Trial) -> Check:

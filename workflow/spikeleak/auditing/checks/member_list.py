@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spikeleak.auditing.attacks.catalogue import Chosen, for_verdict
+from spikeleak.auditing.attacks.catalogue import FOR_VERDICTS, Chosen
 from spikeleak.auditing.evidence import Evidence
 from spikeleak.auditing.protocol import Trial, attack_own
 from spikeleak.auditing.results import Check
@@ -49,9 +49,7 @@ def _control(chosen: Chosen, evidence: Evidence, trial: Trial) -> Control:
 
 def strongest_control(evidence: Evidence, trial: Trial, attacks: list[Chosen]) -> Control:
     """For a single target: of the verdict's attacks, the one that does best on the references."""
-    references = len(trial.rounds[0].references)
-    names = {*for_verdict(references), *for_verdict(references, outputs_only=True)}
-    controls = [_control(chosen, evidence, trial) for chosen in attacks if chosen.name in names]
+    controls = [_control(chosen, evidence, trial) for chosen in attacks if chosen.name in FOR_VERDICTS]
     return max(controls, key=lambda control: control.theirs)
 
 

@@ -1,18 +1,22 @@
 """Whether an own network starts from weights that may have seen the records. DP-SGD cannot undo what those hold."""
 
+import math
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
-from itertools import combinations
+from itertools import combinations, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
+from numpy.lib.npyio import NpzFile
 from torch import Tensor
 from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch.utils.data import DataLoader, Dataset
 
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.building import build
@@ -22,6 +26,7 @@ from spikeleak.networks.randomness import seeded
 
 _CODE_AND_SETTINGS = (".py", ".pyc", ".so", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
 _SYSTEM = ("/proc/", "/sys/", "/dev/urandom", "/dev/null")
+_CONSTANTS = 32  # values in an array that may be typed in, such as a kernel or the channels' means
 _SHARED_VALUES = 8  # more distinct values than a sparse or ternary draw repeats by chance
 
 
@@ -82,6 +87,28 @@ def _not_drawn(copies: list[Tensor]) -> bool:
     )
 
 
+def _is_data(value: Any, depth: int = 2) -> bool:
+    """Whether this is or holds a network, or an array that is larger than a few constants."""
+    if isinstance(value, torch.nn.Module):
+        return any(True for _ in value.parameters())
+    if isinstance(value, np.ndarray | Tensor | pd.DataFrame):
+        return math.prod(value.shape) > _CONSTANTS
+    if isinstance(value, NpzFile | Dataset | DataLoader):
+        return True
+    parts = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ()
+    return depth > 0 and any(_is_data(part, depth - 1) for part in islice(parts, 100))
+
+
+def _kept_from_import(hooks: Iterable[str]) -> Iterator[str]:
+    """Global names of the user's modules that hold data or weights. These are read once, and no build shows it."""
+    named = {hook.partition(":")[0] for hook in hooks}
+    for name, module in list(sys.modules.items()):
+        file = Path(getattr(module, "__dict__", {}).get("__file__") or "/")
+        local = file.is_relative_to(Path.cwd()) and "site-packages" not in file.parts
+        if name in named or (local and name.partition(".")[0] not in ("spikeleak", "__main__")):
+            yield from (f"{name}.{key}" for key, value in vars(module).items() if key[:2] != "__" and _is_data(value))
+
+
 def trained_start(inputs: Inputs) -> str:
     """What suggests that the network is not a fresh random draw, or nothing. It must have been built once before,
     so that the files which its imports read are not held against it."""
@@ -94,6 +121,8 @@ def trained_start(inputs: Inputs) -> str:
                 builds.append(_tensors(build(inputs.recipe, inputs.shape, inputs.classes, inputs.still)))
     if done:
         return done[0]
+    if kept := next(_kept_from_import(inputs.recipe.hooks.values()), None):
+        return f"can use the data or weights in {kept}"
     shared = (name for name in builds[0] if all(name in each for each in builds))
     name = next((name for name in shared if _not_drawn([each[name] for each in builds])), None)
     return f"starts with much the same {name} under every seed" if name else ""

@@ -19,9 +19,9 @@ def joined(inputs: Inputs, copies: Iterable[Tensor]) -> Iterator[Tensor]:
         yield torch.cat([first, *more], 1) if more else first
 
 
-def other_decodings(network: Network, inputs: Inputs, outputs: Tensor) -> dict[str, Tensor]:
-    """Each [B, classes], from outputs [T, B, classes] on the CPU. Only the user's code can train on these."""
-    if len(outputs) == 1 or not inputs.recipe.hooks:
+def other_decodings(network: Network, outputs: Tensor) -> dict[str, Tensor]:
+    """Each [B, classes], from outputs [T, B, classes] on the CPU."""
+    if len(outputs) == 1:
         return {}
     steps = network.kind.per_step(outputs.float()).transpose(0, 1).numpy()
     return {name: torch.from_numpy(values) for name, values in decoded(steps).items()}
@@ -30,6 +30,8 @@ def other_decodings(network: Network, inputs: Inputs, outputs: Tensor) -> dict[s
 def answers_to(network: Network, inputs: Inputs, copies: Iterable[Tensor], records: int) -> dict[str, Tensor]:
     """Rates or logits [B, copies, classes], on the CPU, for copies [T, B, ...] of this many records."""
     passes = [network(x).cpu() for x in joined(inputs, copies)]
-    answers = [{"outputs": network.kind.mean(each)} | other_decodings(network, inputs, each) for each in passes]
+    answers = [{"outputs": network.kind.mean(each)} for each in passes]
+    if inputs.recipe.hooks:  # they take room, and the built-in loop trains a built-in network on its mean
+        answers = [found | other_decodings(network, each) for found, each in zip(answers, passes, strict=True)]
     stacked = {name: torch.cat([each[name] for each in answers]).unflatten(0, (-1, records)) for name in answers[0]}
     return {name: each.transpose(0, 1).contiguous() for name, each in stacked.items()}

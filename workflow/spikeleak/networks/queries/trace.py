@@ -123,8 +123,6 @@ def timing(network: Network, inputs: Inputs, positions: np.ndarray) -> Arrays:
         if inner is not None and network.membrane_by_class:
             courses["membrane times"] = inner.float()
         found = {name: time_statistics(each.transpose(0, 1).numpy(), labels[some]) for name, each in courses.items()}
-        return {name: torch.from_numpy(each) for name, each in found.items()} | other_decodings(
-            network, inputs, outputs
-        )
+        return {name: torch.from_numpy(each) for name, each in found.items()} | other_decodings(network, outputs)
 
     return collect(inputs, positions, ask)

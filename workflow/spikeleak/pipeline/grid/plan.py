@@ -105,7 +105,9 @@ class Plan:
 
 
 def _for_verdict(s: Settings) -> list[str]:
-    return for_verdict(1 if s.protocol == "shadow" else s.pool_size - (0 if s.target_weights else 2))
+    if s.protocol == "pool":
+        return for_verdict(s.pool_size - (0 if s.target_weights else 2))
+    return [*for_verdict(1), *(["label_only"] if s.own_forward else [])]  # the user's code may mask its outputs
 
 
 def _attacks(grid: Grid, s: Settings) -> list[str]:

@@ -87,7 +87,7 @@ def _assess(
 ) -> Assessment:
     s, evidence = cell.settings, _evidence(cell, layout, attacks, membership, counts)
     trial = trial_of(s, records, membership, evidence.challenge)
-    if s.hooks:  # the built-in loop trains a built-in network on its mean
+    if s.hooks or cell.audits_own:  # the built-in loop trains a built-in network on its mean
         evidence = evidence.decoded(trial.targets, own_loss="loss" in s.hooks)
     targets = [OWN] if cell.audits_own else [cell.model(cell.slots[target]) for target in trial.targets]
     ids = trial.ids(records.ids[membership.rows])

@@ -230,3 +230,12 @@ def test_saving_keeps_the_users_own_scores(here):
     with pytest.raises(spikeleak.InputError, match=r"scores\.parquet"):
         spikeleak.audit(**arguments(100, 2), attacks="loss").save(here)
     assert (here / "scores.parquet").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("models", "leak", "verdict"), [(6, 1, "leaks"), (10, 1, "leaks"), (10, 0, "none_found")])
+def test_references_that_take_turns_do_not_give_each_other_away(models, leak, verdict):
+    given = arguments(800, leak=leak, known=spikeleak.splits(800, models, train_fraction=0.9))
+    member = np.random.default_rng(1).permutation(800) < 720
+    given["outputs"] += leak * (1.0 * member - given["member"])[:, None] * np.eye(4)[given["labels"]]
+    found = spikeleak.audit(**given | {"member": member}, attacks=["rmia", "combined"])
+    assert (found.verdict, failed(found)) == (verdict, set()) and found.attacks["auc"].diff().min() > -0.05

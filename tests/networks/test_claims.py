@@ -184,7 +184,9 @@ def test_an_overflowing_record_does_not_end_the_training():
 def test_data_or_weights_from_an_import_count_as_a_past(kept):
     name = f"imports_{len(kept)}"
     network = "torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 10))"
-    Path(f"{name}.py").write_text(f"import torch\nKEPT = {kept}\ndef net():\n    return {network}\n")
+    Path(f"{name}.py").write_text(
+        f"import torch\nKEPT = {kept}\ndef kept():\n    return KEPT\ndef net():\n    kept()\n    return {network}\n"
+    )
     bench = bench_of(width=1, dp_epsilon=3, strategy="ann", model=f"{name}:net")
     bench.network()
-    assert (f"{name}.KEPT" in trained_start(bench.inputs)) == ("torch" in kept)
+    assert ("KEPT" in trained_start(bench.inputs)) == ("torch" in kept)

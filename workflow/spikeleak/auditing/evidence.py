@@ -13,6 +13,7 @@ from spikeleak.auditing.scale import Scales
 from spikeleak.auditing.sides import Side, summarise
 from spikeleak.auditing.signals import Signals
 from spikeleak.auditing.statistics.roc import Roc
+from spikeleak.seeds import generator
 
 Kept = TypeVar("Kept")
 STAND_INS = 8  # models
@@ -144,6 +145,12 @@ def _are_partners(first: np.ndarray, second: np.ndarray) -> bool:
     return bool((first != second).all() or (alike and ((first | second).all() or not (first & second).any())))
 
 
+def _take_turns(group: np.ndarray, rest: np.ndarray) -> bool:
+    """Whether the number of others that trained on a record gives away if these did, as in a balanced design."""
+    own, others = group.sum(0) - group.sum(0).mean(), rest.sum(0) - rest.sum(0).mean()
+    return bool(own @ others < -4 * np.sqrt(((own * others) ** 2).sum()))
+
+
 @dataclass(frozen=True)
 class Round:
     """Some targets, and the references whose membership the attacker knows.
@@ -156,6 +163,7 @@ class Round:
     member: np.ndarray  # [references, N]
     usable: np.ndarray  # [references, N]: the records to tune on
     whole: "Round | None" = None  # for stand-ins, the round that they stand in for
+    counted: np.ndarray | None = None  # [references, N], where some references are left out for some records
 
     @classmethod
     def of(cls, targets: np.ndarray, references: np.ndarray, member: np.ndarray) -> "Round":
@@ -195,14 +203,25 @@ class Round:
         rounds = []
         for group in np.unique(self.groups[: min(models, self.gradable)]):
             rest = self.groups != group
-            rounds.append(
-                Round(self.references[~rest], self.references[rest], self.member[rest], self.usable[rest], self)
-            )
+            if _take_turns(self.member[~rest], self.member[rest]):
+                rounds += [self._alone(number) for number in np.flatnonzero(~rest)]
+            else:
+                rounds.append(self._standing_in(rest))
         return rounds
+
+    def _standing_in(self, rest: np.ndarray) -> "Round":
+        return Round(self.references[~rest], self.references[rest], self.member[rest], self.usable[rest], self)
+
+    def _alone(self, number: int) -> "Round":
+        """Each record loses one reference from the side that the stand-in is not on, as it would lose a partner."""
+        turn = self._standing_in(np.arange(len(self.references)) != number)
+        opposite = turn.member != self.member[number]
+        dropped = (opposite + generator(0, "turns", number).random(opposite.shape)).argmax(0)
+        return replace(turn, counted=np.arange(len(opposite))[:, None] != dropped)
 
     def sides(self, values: np.ndarray) -> tuple[Side, Side]:
         """From values [M, N, ...]: those under each record's IN references, and under its OUT references."""
-        inside, outside = summarise(values[self.references], self.member)
+        inside, outside = summarise(values[self.references], self.member, self.counted)
         if self.whole is None or (inside.repeats and outside.repeats):
             return inside, outside
         # One value a record shows no variance. The whole round's keeps stand-ins' scores on the target's scale.

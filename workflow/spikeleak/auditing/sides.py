@@ -62,8 +62,8 @@ def _topped_up(side: Side, other: Side) -> Side:
     return replace(side, mean=(side.count * side.mean + added * predicted) / weight, weight=weight)
 
 
-def summarise(values: np.ndarray, member: np.ndarray) -> tuple[Side, Side]:
+def summarise(values: np.ndarray, member: np.ndarray, counted: np.ndarray | None = None) -> tuple[Side, Side]:
     """IN and OUT, from the references' values [R, N, ...] and their membership [R, N]."""
-    inside, outside = _side(values, member), _side(values, ~member)
+    inside, outside = (_side(values, side if counted is None else side & counted) for side in (member, ~member))
     inside, outside = inside.with_variance_of(outside), outside.with_variance_of(inside)
     return _topped_up(inside, outside), _topped_up(outside, inside)

@@ -1,13 +1,15 @@
 """Whether an own network starts from weights that may have seen the records. DP-SGD cannot undo what those hold."""
 
+import inspect
 import math
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import combinations, islice
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from torch import Tensor
 from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils.data import DataLoader, Dataset
 
+from spikeleak.hooks import load
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.building import build
 from spikeleak.networks.models.libraries import state_keys
@@ -99,14 +102,40 @@ def _is_data(value: Any, depth: int = 2) -> bool:
     return depth > 0 and any(_is_data(part, depth - 1) for part in islice(parts, 100))
 
 
-def _kept_from_import(hooks: Iterable[str]) -> Iterator[str]:
-    """Global names of the user's modules that hold data or weights. These are read once, and no build shows it."""
-    named = {hook.partition(":")[0] for hook in hooks}
-    for name, module in list(sys.modules.items()):
-        file = Path(getattr(module, "__dict__", {}).get("__file__") or "/")
-        local = file.is_relative_to(Path.cwd()) and "site-packages" not in file.parts
-        if name in named or (local and name.partition(".")[0] not in ("spikeleak", "__main__")):
-            yield from (f"{name}.{key}" for key, value in vars(module).items() if key[:2] != "__" and _is_data(value))
+def _names(code: CodeType) -> set[str]:
+    return {*code.co_names}.union(*(_names(each) for each in code.co_consts if isinstance(each, CodeType)))
+
+
+def _reached(value: Any) -> dict[str, Any]:
+    """What a function or a class refers to, by name."""
+    if isinstance(value, type):
+        return dict(vars(value)) | {base.__name__: base for base in value.__bases__}
+    function = inspect.unwrap(value.func if isinstance(value, partial) else value) if callable(value) else None
+    if not inspect.isfunction(function):
+        return {}
+    names = _names(function.__code__)
+    found = {name: function.__globals__[name] for name in names & function.__globals__.keys()}
+    for module in [each for each in found.values() if inspect.ismodule(each)]:
+        found |= {name: vars(module)[name] for name in names & vars(module).keys()}
+    return found | {f"a default of {function.__name__}": function.__defaults__}
+
+
+def _kept_from_import(hooks: Mapping[str, str]) -> str | None:
+    """A global name with data or weights that the user's code can reach. It is read once, so no build shows it."""
+    waiting, seen = [load(key, hook) for key, hook in hooks.items()], set[int]()
+    packages = {hook.partition(":")[0].partition(".")[0] for hook in hooks.values()}
+    while waiting:
+        for name, value in sorted(_reached(waiting.pop()).items()):
+            if _is_data(value):
+                return name
+            module = sys.modules.get(str(getattr(value, "__module__", "")))
+            file = Path(getattr(module, "__file__", None) or sys.base_prefix)
+            installed = "site-packages" in file.parts or file.is_relative_to(sys.base_prefix)
+            package = module.__name__.partition(".")[0] if module else ""
+            if id(value) not in seen and (package in packages or not (installed or package == "spikeleak")):
+                seen.add(id(value))
+                waiting.append(value)
+    return None
 
 
 def trained_start(inputs: Inputs) -> str:
@@ -121,7 +150,7 @@ def trained_start(inputs: Inputs) -> str:
                 builds.append(_tensors(build(inputs.recipe, inputs.shape, inputs.classes, inputs.still)))
     if done:
         return done[0]
-    if kept := next(_kept_from_import(inputs.recipe.hooks.values()), None):
+    if kept := _kept_from_import(inputs.recipe.hooks):
         return f"can use the data or weights in {kept}"
     shared = (name for name in builds[0] if all(name in each for each in builds))
     name = next((name for name in shared if _not_drawn([each[name] for each in builds])), None)

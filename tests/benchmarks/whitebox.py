@@ -45,7 +45,7 @@ def main(data, scratch):
 
     def batched(positions):
         whitebox(target, bench.inputs, positions, "described")
-        against(bench.inputs, target, references, positions)
+        against(bench.inputs, target, references, positions, "described")
 
     def plain(positions, **options):
         for position in positions:

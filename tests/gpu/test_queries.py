@@ -128,9 +128,9 @@ def test_white_box_features_are_the_cpus(monkeypatch, settings):
         bench = bench_of(device, **TINY | settings, kernels=kernels)
         networks, inputs = [network_of(bench), bench.network().eval()], bench.inputs
         found = whitebox.whitebox(networks[0], inputs, SOME, "described") | {
-            "gram": alignment.gram(inputs, networks, SOME)
+            "gram": alignment.gram(inputs, networks, SOME, "described")
         }
-        return found | alignment.against(inputs, networks[0], networks[1:], SOME)
+        return found | alignment.against(inputs, networks[0], networks[1:], SOME, "described")
 
     with emulated():
         found = features(CUDA, "fast")

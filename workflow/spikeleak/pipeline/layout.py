@@ -70,7 +70,7 @@ class Layout:
         return self.root / "features" / features / f"{slot}.safetensors"
 
     def alignment(self, cell: str) -> Path:
-        return self.root / "cells" / cell / "alignment.safetensors"
+        return self.root / "cells" / cell / "gradient_products.safetensors"
 
     def scores(self, cell: str) -> Path:
         return self.root / "cells" / cell / "scores.parquet"

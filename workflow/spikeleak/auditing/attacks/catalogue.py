@@ -122,7 +122,9 @@ class MicoOptions(Options):
     variant: Literal["described", "published"] = "described"
 
     def query(self, augmented: bool) -> Query:
-        return Query("whitebox", (("records", self.records), ("variant", self.variant)))
+        # Answers that were stored as `described` are on each model's own scale.
+        features = "published" if self.variant == "published" else "standardised"
+        return Query("whitebox", (("records", self.records), ("variant", features)))
 
 
 def _hook(name: str) -> str:

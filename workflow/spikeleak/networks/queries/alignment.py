@@ -75,7 +75,7 @@ def _dots(first: list[Any], second: list[Any]) -> Tensor:
     return torch.stack([a.dot(b) for a, b in zip(first, second, strict=True)], 1)
 
 
-def gram(inputs: Inputs, networks: list[Network], positions: np.ndarray, variant: str = "published") -> np.ndarray:
+def gram(inputs: Inputs, networks: list[Network], positions: np.ndarray, variant: str) -> np.ndarray:
     """Dot products [models, models, N, layers]. Each model's gradient for a record is computed once."""
     models, blocks = [_Layers(inputs, network, variant) for network in networks], []
     for some in few_at_a_time(inputs, networks[0], positions, len(networks)):
@@ -89,7 +89,7 @@ def gram(inputs: Inputs, networks: list[Network], positions: np.ndarray, variant
 
 
 def against(
-    inputs: Inputs, target: Network, references: list[Network], positions: np.ndarray, variant: str = "published"
+    inputs: Inputs, target: Network, references: list[Network], positions: np.ndarray, variant: str
 ) -> dict[str, np.ndarray]:
     """One row of `gram` and its diagonal, for a target whose records no other target shares.
 

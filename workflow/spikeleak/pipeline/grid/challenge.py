@@ -119,6 +119,8 @@ class Challenge:
         rest = self.rules.model_dump(exclude_defaults=True, exclude={"scenarios"})
         if bits := {name: each for name, cell in self.scenarios.items() if (each := cell.settings.weight_bits)}:
             rest["weight_bits"] = bits  # which changes the answers, and not the models
+        if self.rules.variant == "described":
+            rest["features"] = "standardised"  # answers that were stored without this are on each model's own scale
         return identity("features", ["challenge"], families, rest, self.phases)
 
     @property

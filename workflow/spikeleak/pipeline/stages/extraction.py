@@ -64,7 +64,9 @@ def align(bench: Workbench, records: int) -> None:
     positions = challenge_positions(bench.membership, cell.settings.seed, records)
     networks = [bench.network(each) for each in weights] if all(weights) else []
     with bench.asking("align"):
-        arrays = {"gram": gram(bench.inputs, networks, positions)} if networks else {}
+        arrays = (
+            {"gram": gram(bench.inputs, networks, positions, cell.attack("mico").options.variant)} if networks else {}
+        )
     facts = AnswerFacts(**bench.facts(map(cell.model, cell.slots)), records=bench.membership.records_checksum)
     facts.write_with(bench.layout.alignment(cell.id), arrays | {POSITIONS: positions})
 

@@ -134,8 +134,8 @@ def _require_gradients(network: Network, inputs: Inputs, attack: str) -> None:
         ) from None
 
 
-def try_own_code(inputs: Inputs, members: np.ndarray, gradients_for: str | None = None) -> None:
-    """`members` are one model's. `gradients_for` names an attack that will ask for gradients."""
+def try_own_code(inputs: Inputs, members: np.ndarray, gradients_for: str | None = None) -> Network:
+    """Return a briefly trained network. `members` are one model's. `gradients_for` names an attack that needs them."""
     recipe = inputs.recipe
     with seeded(0):
         network = network_for(inputs, fast=False)
@@ -153,3 +153,4 @@ def try_own_code(inputs: Inputs, members: np.ndarray, gradients_for: str | None 
             _require_whole_state_dict(network, inputs)
         if gradients_for:
             _require_gradients(network, inputs, gradients_for)
+    return network

@@ -30,18 +30,25 @@ def _check_network(cell: Cell, store: Records, membership: Membership, gradients
 
     from spikeleak.networks.inputs import Inputs
     from spikeleak.networks.models.building import network_for
-    from spikeleak.networks.models.weights import restore
+    from spikeleak.networks.models.weights import require_same_constants, restore
     from spikeleak.networks.own.trial import try_own_code
+    from spikeleak.networks.randomness import seeded
 
     s = cell.settings
     inputs = Inputs(cell.recipe, store, membership.rows, membership.labels, torch.device("cpu"))
+    tried = None
     if s.hooks:
         trained = Inputs(cell.ann.recipe, store, inputs.rows, membership.labels, inputs.device)
-        try_own_code(trained if s.method.converted else inputs, np.flatnonzero(membership.member[0]), gradients_for)
+        members = np.flatnonzero(membership.member[0])
+        tried = try_own_code(trained if s.method.converted else inputs, members, gradients_for)
     if s.target_weights:
-        network = network_for(inputs, fast=False)
+        path = Path(s.target_weights).expanduser()
+        with seeded(1):
+            network, fresh = (network_for(inputs, fast=False) for _ in range(2))
         with located("target_weights: "):
-            restore(network, Path(s.target_weights).expanduser())
+            restore(network, path)
+            if tried is not None:
+                require_same_constants(network, fresh, tried, path)
 
 
 def _trained_start(cell: Cell, store: Records) -> str:

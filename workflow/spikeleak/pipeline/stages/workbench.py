@@ -10,6 +10,7 @@ import torch
 
 from spikeleak.data.records import Records
 from spikeleak.networks.encodable import require_encodable
+from spikeleak.networks.gpu.memory import for_records
 from spikeleak.networks.gpu.precision import arithmetic
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.building import network_for
@@ -39,7 +40,7 @@ class Workbench:
         self.membership = stored_membership.for_pair(self.cell, self.layout, self.store, self.pair)
         self.inputs = Inputs(self.cell.recipe, self.store, self.membership.rows, self.membership.labels, self.device)
         if self.device.type == "cuda":
-            self.inputs.keep_on_device(torch.cuda.mem_get_info()[0] // 4)
+            self.inputs.keep_on_device(for_records(self.device))
 
     def network(self, weights: Path | None = None) -> Network:
         """A network of the cell on the device: untrained, or with stored weights."""

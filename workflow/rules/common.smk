@@ -1,14 +1,11 @@
 from spikeleak.pipeline import inventory, placement
 from spikeleak.pipeline.jobs.shell import shell_line
 
-RUN = shell_line(submitted=workflow.remote_exec)
+# The job's own shell writes its receipts. With touch(), Snakemake would write them for a job that a cluster lost.
+RUN = shell_line(submitted=workflow.remote_exec) + " && touch {output:q}"
 WITH_GPU = placement.with_gpu(workflow.resource_settings.default_resources or {})
 WITHOUT_GPU = placement.without_gpu(workflow.resource_settings.default_resources or {})
-
-
-def made(paths):
-    """A job writes these files itself. Snakemake gets a receipt for each, as pipeline/dag.py explains."""
-    return touch(dag.receipts(paths))
+made = dag.receipts  # a job writes these files itself, and Snakemake sees a receipt for each: pipeline/dag.py says why
 
 
 envvars:

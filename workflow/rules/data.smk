@@ -2,7 +2,7 @@ rule begin:
     """Clear up after killed jobs, bring older results up to date, and store the config."""
     output:
         begun=made(layout.begun),
-        lock=touch(layout.lock),
+        lock=layout.lock,
     log:
         layout.log("begin", "run"),
     localrule: True

@@ -206,8 +206,10 @@ def clean(
     if paths:
         show(("Not used, in", "MB"), [(root / name, f"{size / 1e6:.2f}") for name, size in sizes.items()])
     if yes:
-        if any(map(is_running, root.glob("logs/*/*.running"))):
-            raise InputError(f"{root}: a job is running. Nothing was deleted. Try again when the run has ended.")
+        if any(map(is_running, root.glob("logs/*/*.running"))) or any(Path(".snakemake/locks").glob("*")):
+            raise InputError(
+                "a run is in progress, so nothing was deleted. If it was killed, run `snakemake --unlock`."
+            )
         for path in paths:
             path.unlink()
             with suppress(OSError):  # at the first folder that holds something else
@@ -221,7 +223,7 @@ def clean(
 def init(folder: Annotated[Path, typer.Argument(help="A new or existing folder.")]) -> None:
     """Make a working folder in which the Snakemake commands run."""
     presets = [path.relative_to(WORKFLOW) for path in sorted(WORKFLOW.glob("workflow/presets/*.yaml"))]
-    copied = [Path("config.yaml"), Path("slurm/config.yaml"), *presets]
+    copied = [Path("config.yaml"), Path("slurm/config.yaml"), Path("profiles/default/config.yaml"), *presets]
     if taken := [str(name) for name in (Path("Snakefile"), *copied) if (folder / name).exists()]:
         raise InputError(f"{folder}: already has {', '.join(taken[:3])}. Nothing was changed. Choose another folder.")
     for name in copied:

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from spikeleak.errors import InputError, located
-from spikeleak.pipeline import chatter, unused
+from spikeleak.pipeline import unused
 from spikeleak.pipeline.graph import requests
 from spikeleak.pipeline.graph.bundles import Bundle, bundles
 from spikeleak.pipeline.graph.progress import Progress
@@ -37,7 +37,12 @@ from spikeleak.pipeline.order import Order, Run, Step
 Wildcards = Any
 Inputs = Callable[[Wildcards], list[str]]
 _RUNS = Path(".snakemake/spikeleak/runs")
+_RUN_JOB = str(Path(__file__).parents[1] / "run_job.py")
 _OPENED = itertools.count(1)  # a workflow may use spikeleak as several modules
+
+
+def _job(rule: str, wildcards: Wildcards) -> str:
+    return "-".join([rule, *(value for _, value in sorted(wildcards.items()))])
 
 
 class Dag:
@@ -53,7 +58,7 @@ class Dag:
         return [str(self.run.folder / "made" / path.relative_to(self.layout.root)) for path in listed]
 
     def _order(self, rule: str, wildcards: Wildcards) -> Order:
-        return self._read_order(self.run.order(rule, dict(wildcards.items())))
+        return self._read_order(self.run.order(_job(rule, wildcards)))
 
     def reads(self, rule: str, made_by: str) -> Inputs:
         """The receipts for those of a job's inputs that the rules `made_by` must still make."""
@@ -76,8 +81,8 @@ class Dag:
             options = {"threads": threads, "log": self._order(rule, wildcards).steps[-1].log, "run": self.run.folder}
             options |= {"latency": executing.latency_wait if executing else 0}
             # By path, so that a conda environment needs only the libraries and runs the very code that planned.
-            runner = ["python" if in_conda else sys.executable, "-P", str(Path(__file__).parents[1] / "run_job.py")]
-            order = str(self.run.order(rule, dict(wildcards.items())))
+            runner = ["python" if in_conda else sys.executable, "-P", _RUN_JOB]
+            order = str(self.run.order(_job(rule, wildcards)))
             return shlex.join([*runner, *(f"--{name}={value}" for name, value in options.items()), order])
 
         return of
@@ -110,13 +115,12 @@ class PlannedDag(Dag):
             challenge=plan.challenge.id if plan.challenge else None,
         )
         super().__init__(workflow, run, variable)
-        self.rules = rules
+        self.rules, self._receipt = rules, cache(lambda task: self.receipts(task.outputs[0])[0])
         self._named_by: dict[str, set[str]] = defaultdict(set)  # for each rule, the makers of its named inputs
         os.environ[variable] = str(run.folder)
-        chatter.shorten(workflow.output_settings)
-        to_run = self.progress.to_run()  # here, so that a file that cannot be read is reported in one line
+        self._pending = self.progress.to_run()  # here, so that a file that cannot be read is reported in one line
         with located(f"{origin}: "):
-            refuse_what_cannot_fit(plan, to_run)
+            refuse_what_cannot_fit(plan, self._pending)
 
     @property
     def _executing(self) -> bool:
@@ -151,42 +155,41 @@ class PlannedDag(Dag):
         """Each task runs alone where the user names the files of some."""
         targets = self.workflow.dag_settings.targets
         absent = self._asked(target for target in targets if not Path(target).exists())
-        chosen = self.progress.to_run([*self._forced, *absent])
+        chosen = self.progress.to_run([*self._forced, *absent]) if self._forced or absent else self._pending
         alone = set(self._asked(targets)) - {self.progress.gather}
         jobs = [Bundle([task]) for task in chosen] if alone else bundles(chosen)
         return {task: job for job in jobs for task in job.tasks}
 
     @cached_property
-    def _orders(self) -> dict[Path, tuple[Order, list[Path]]]:
-        """Each job's order, and those of its inputs that this run makes."""
+    def _orders(self) -> dict[str, tuple[Order, list[Task]]]:
+        """Each job's order, and the tasks of this run that it waits for."""
         trained = (task for task in self._forced if task.rule in ("train", "challenge_train"))
         forced = " ".join(path.parent.name for task in trained for path in task.facts)
         first = Step(log=self.layout.log("begin", "run"), arguments=[*self.progress.gather.arguments, forced])
-        orders = {self.run.order("begin", {}): (Order(rule="begin", steps=[first]), list[Path]())}
+        orders = {"begin": (Order(rule="begin", steps=[first]), list[Task]())}
         for leader, job in self._jobs.items():
             if leader is job.leader:
-                reads = [path for path in job.job.inputs if self.progress.maker[path] in self._jobs]
+                makers = {path: task for path in job.job.inputs if (task := self.progress.maker[path]) in self._jobs}
                 order = job.order
-                order.reads = [path for path in reads if not self.progress.maker[path].gate]
-                orders[self.run.order(leader.rule, leader.wildcards)] = order, reads
+                order.reads = [path for path, task in makers.items() if not task.gate]
+                orders[_job(leader.rule, leader.wildcards)] = order, list(dict.fromkeys(makers.values()))
         atexit.register(shutil.rmtree, self.run.folder.absolute(), ignore_errors=True)
         self.run.write(self.run.folder / "run.json")
         if self._executing and not self.workflow.output_settings.dryrun:
-            for path, (order, _) in orders.items():
-                order.write(path)
+            for name, (order, _) in orders.items():
+                order.write(self.run.order(name))
             watch_slurm()
         return orders
 
     def _order(self, rule: str, wildcards: Wildcards) -> Order:
-        return self._orders[self.run.order(rule, dict(wildcards.items()))][0]
+        return self._orders[_job(rule, wildcards)][0]
 
     def _receipts_of(self, makers: Iterable[Task]) -> list[str]:
         """Snakemake knows only the last task of a bundle, and whatever reads the others waits for that one."""
-        return self.receipts(dict.fromkeys(self._jobs[task].leader.outputs[0] for task in makers))
+        return list(dict.fromkeys(self._receipt(self._jobs[task].leader) for task in makers))
 
     def _makers(self, rule: str, wildcards: Wildcards) -> list[Task]:
-        reads = self._orders[self.run.order(rule, dict(wildcards.items()))][1]
-        return list(dict.fromkeys(self.progress.maker[path] for path in reads))
+        return self._orders[_job(rule, wildcards)][1]
 
     def reads(self, rule: str, made_by: str) -> Inputs:
         self._named_by[rule].update(rules := made_by.split())

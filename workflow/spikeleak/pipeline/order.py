@@ -27,8 +27,8 @@ class Run(_Stored):
     execution: Execution
     challenge: str | None
 
-    def order(self, rule: str, wildcards: dict[str, str]) -> Path:
-        return self.folder / "orders" / f"{'-'.join([rule, *(value for _, value in sorted(wildcards.items()))])}.json"
+    def order(self, job: str) -> Path:
+        return self.folder / f"orders/{job}.json"
 
 
 class Step(BaseModel):

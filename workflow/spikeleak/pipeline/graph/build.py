@@ -21,6 +21,7 @@ class _Builder:
         self.tasks: dict[Path, Task] = {}  # by log; a job comes after those that it needs
         self.tracked = {entry.cell.id: entry.cell.family for entry in plan.entries if entry.tracked}
         self._runs: dict[str, str] = {}  # by family
+        self._pairs: dict[tuple[str, int], list[Path]] = {}
 
     def run(self, cell: Cell) -> str:
         if cell.family not in self._runs:
@@ -48,6 +49,8 @@ class _Builder:
 
     def models(self, cell: Cell, pair: int) -> list[Path]:
         """A pair's weights and facts."""
+        if (cell.family, pair) in self._pairs:
+            return self._pairs[cell.family, pair]
         layout, converted = self.layout, cell.settings.strategy == "conversion"
         rule, names = "convert" if converted else "train", [cell.model(f"{pair}{side}") for side in "ab"]
         facts = [layout.model_facts(name) for name in names]
@@ -65,7 +68,7 @@ class _Builder:
                 task.arguments = [*task.arguments, "tracked" if task.tracked else ""]
             task.bundle = f"{self.run(cell)} {pair} {task.tracked}"
             self.add(task)
-        return stored
+        return self._pairs.setdefault((cell.family, pair), stored)
 
     def all_models(self, cell: Cell) -> list[Path]:
         return [path for pair in range(cell.pairs) for path in self.models(cell, pair)]

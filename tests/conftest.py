@@ -35,6 +35,10 @@ def here(tmp_path, monkeypatch):
             del sys.modules[name]
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The slowest files go first, so that no worker is left with one of them at the end."""
+    for item in items:
+        if item.path.parent.name == "workflow":  # each starts Snakemake
+            item.add_marker(pytest.mark.slow)
     items.sort(key=lambda item: item.path.parent.name not in ("workflow", "report"))

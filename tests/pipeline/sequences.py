@@ -1,18 +1,24 @@
 """Random sequences of what users do to a tiny run. After each step, its tables must equal a fresh run's.
 
     python -m tests.pipeline.sequences 100
+    python -m tests.pipeline.sequences 30 --snakemake
 
 Jobs run in this process, as the job graph orders them. A kill stops them at a random write, and cleans nothing up.
+With --snakemake they run through Snakemake itself, and a kill is a SIGKILL. That takes minutes a sequence.
 """
 
 import contextlib
 import importlib
 import io
+import itertools
 import os
 import random
 import shutil
+import signal
+import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest import mock
@@ -20,10 +26,12 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 
+from spikeleak.pipeline import cli
 from spikeleak.pipeline.graph.progress import Progress
 from spikeleak.pipeline.stages.gather import gather
 from spikeleak.pipeline.upgrade import before_run
 from tests.helpers import plan_of, run_task
+from tests.workflow.runs import SNAKEMAKE, environment
 
 NETWORK = """
 from torch import nn
@@ -167,6 +175,31 @@ class Study:
             shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
+class ThroughSnakemake(Study):
+    def _start(self):
+        self.plan()
+        if not Path("Snakefile").exists():
+            Path("Snakefile").write_text(cli._SNAKEFILE)
+        piped = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen([*SNAKEMAKE, "--cores", "1"], env=environment(), start_new_session=True, **piped)
+
+    def run(self):
+        with self._start() as run:
+            output = run.stdout.read()
+        assert run.returncode == 0, output
+        self.trained += output.count("rule train:")
+        assert not Progress(self.plan()).to_run(), "a finished run has work left"
+
+    def kill(self, writes):
+        with self._start() as run:
+            steps = filter(lambda line: "rule " in line and line.endswith(":\n"), run.stdout)
+            self.trained += list(itertools.islice(steps, 1 + writes // 4)).count("rule train:\n")
+            time.sleep(writes % 4)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(run.pid, signal.SIGKILL)
+        shutil.rmtree(".snakemake/locks", ignore_errors=True)  # as --unlock does
+
+
 HARMLESS = ("copy_results", "rename_results", "respell_path", "move_data", "save_data_again", "touch_inputs")
 HARMLESS += ("delete_by_products", "other_attacks", "report_without_data")
 HARMFUL = ("edit_data", "edit_code", "resize_pool", "delete_models")
@@ -191,12 +224,12 @@ def fresh_tables(inputs):
     return _FRESH[inputs]
 
 
-def play(seed, steps=5):
+def play(seed, steps=5, kind=Study):
     """The steps that were taken."""
     rng, taken = random.Random(seed), []
     no_figures = mock.patch("spikeleak.report.publish.draw_all", lambda *_: [])
     with _new_folder(), no_figures, contextlib.redirect_stdout(io.StringIO()):
-        (study := Study(Inputs())).run()
+        (study := kind(Inputs())).run()
         for _ in range(steps):
             taken.append(step := rng.choice(HARMLESS + 2 * HARMFUL))
             before = study.trained
@@ -216,4 +249,4 @@ def play(seed, steps=5):
 
 if __name__ == "__main__":
     for number in range(int(sys.argv[1])):
-        print(number, *play(number), flush=True)
+        print(number, *play(number, kind=ThroughSnakemake if "--snakemake" in sys.argv else Study), flush=True)

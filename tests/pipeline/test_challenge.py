@@ -64,6 +64,7 @@ def plan(download, here):
     )
 
 
+@pytest.mark.slow
 def test_from_a_folder_to_a_scored_submission(plan):
     challenge, layout = Challenge.from_json(plan.challenge.to_json()), plan.layout
     assert challenge.id == plan.challenge.id

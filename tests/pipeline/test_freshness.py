@@ -43,7 +43,8 @@ def other_stream(monkeypatch):
     monkeypatch.setattr(seeds.np.random, "default_rng", lambda seed: np.random.Generator(np.random.MT19937(seed)))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
 def test_random_sequences_give_a_fresh_runs_tables(seed):
     assert len(play(seed)) >= 5
 

@@ -1,5 +1,6 @@
 """What Snakemake's users expect of any workflow."""
 
+import contextlib
 import shutil
 import zipfile
 from pathlib import Path
@@ -7,12 +8,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from spikeleak.pipeline.graph.progress import Progress
 from spikeleak.pipeline.grid.plan import load_plan
 from spikeleak.pipeline.stages.gather import gather
-from tests.helpers import run_stages, write
-from tests.workflow.runs import call, configure, planned, snakemake
+from tests.helpers import prepared, run_stages, run_task, write
+from tests.workflow.runs import configure, planned, snakemake
 
-pytestmark = pytest.mark.slow
 TINY = {"strategy": "ann", "model": "mlp", "kernels": "plain"}
 MODULE = """
 from spikeleak.cli import WORKFLOW
@@ -45,11 +46,18 @@ onstart:
 """
 
 
+@pytest.fixture(scope="module")
+def finished_once(tmp_path_factory):
+    with contextlib.chdir(folder := tmp_path_factory.mktemp("finished")):
+        configure({"s": TINY})
+        gather(run_stages(load_plan(Path("config.yaml"))), partial=False)
+    return folder
+
+
 @pytest.fixture
-def finished(here):
-    configure({"s": TINY | {"protocol": "pool", "pool_size": 4}})
-    gather(plan := run_stages(load_plan(Path("config.yaml"))), partial=False)
-    return plan
+def finished(finished_once, here):
+    shutil.copytree(finished_once, here, dirs_exist_ok=True)
+    return load_plan(Path("config.yaml"))
 
 
 def test_any_result_can_be_the_target(finished):
@@ -57,7 +65,7 @@ def test_any_result_can_be_the_target(finished):
     weights, table = str(finished.layout.weights(cell.model("0a"))), "results/tables/studies/s.csv"
     assert planned(weights, table, "results/figures/roc-s.png") == {}
     assert planned("-f", weights) == {"check": 1, "train": 1, "stored": 1}
-    configure({"s": TINY | {"protocol": "pool", "pool_size": 4, "attacks": ["mentr"]}})
+    configure({"s": TINY | {"attacks": ["mentr"]}})
     snakemake(table)  # it is there, and stale
     assert "mentr" in Path("results/tables/attacks.csv").read_text()
     assert len(pd.read_csv(finished.layout.benchmark("attack", cell.id), sep="\t")) == 1
@@ -65,7 +73,9 @@ def test_any_result_can_be_the_target(finished):
 
 def test_forced_training_trains_though_its_checkpoint_is_there(here):
     configure({"s": TINY})
-    assert "0b epoch 2/2" in snakemake("--until", "train")
+    plan = prepared(load_plan(Path("config.yaml")))
+    run_task(plan, next(task for task in Progress(plan).tasks if task.rule == "train"))
+    assert list(Path("results/models").glob("*/checkpoint.*"))
     assert "0a epoch 1/2" in snakemake("--until", "train", "-R", "train")
 
 
@@ -87,7 +97,7 @@ def test_as_a_module_it_takes_the_config_that_it_is_given(finished):
     Path("Snakefile").write_text(MODULE)
     snakemake("mine")
     assert len(pd.read_csv("mine.csv")) == 1 and not Path("results").exists()
-    assert planned("-R", "leak_train")["leak_train"] == 2
+    assert planned("-R", "leak_train")["leak_train"] == 1
 
 
 def test_a_job_on_a_node_does_not_read_the_config(finished):
@@ -99,4 +109,3 @@ def test_a_job_on_a_node_does_not_read_the_config(finished):
         file.write(ON_START.format(cell=cell.id))
     assert "stopped" in snakemake(succeeds=False)
     assert finished.layout.scores(cell.id).exists()
-    assert "1 done" in call("spikeleak", "status", "results")

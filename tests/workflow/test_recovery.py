@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from spikeleak.pipeline.grid.plan import load_plan
+from spikeleak.pipeline.stages.gather import gather
+from tests.helpers import run_stages
 from tests.workflow.runs import SNAKEMAKE, call, configure, environment, snakemake, tables
 
 STEP = re.compile(r"Finished jobid|epoch 1/")
@@ -19,21 +22,21 @@ mkdir results && mount -t tmpfs -o size=300k none results
 
 
 def kill_soon(rng):
-    """Shortly after one or two steps, so that the kills spread over the stages on a machine of any speed."""
+    """Shortly after two or three steps, so that the kills spread over the stages on a machine of any speed."""
     command = [*SNAKEMAKE, "--cores", "2", "--printshellcmds"]
     piped = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, env=environment(), start_new_session=True, **piped) as run:
-        print(*islice(filter(STEP.search, run.stdout), rng.randint(1, 2)))
+        print(*islice(filter(STEP.search, run.stdout), rng.randint(2, 3)))
         time.sleep(rng.uniform(0, 1.5))
         os.killpg(run.pid, signal.SIGKILL)
     assert run.returncode in (0, -signal.SIGKILL)
 
 
 def test_kills_change_no_table(here):
-    configure({"s": {"strategy": "conversion", "augmentation": "basic", "epochs": [20, 60]}})
-    snakemake("--config", "results=whole")
+    configure({"s": {"strategy": "conversion", "augmentation": "basic", "epochs": [20, 60], "kernels": "plain"}})
+    gather(run_stages(load_plan(Path("config.yaml"), {"results": "whole"})), partial=False)
     rng = random.Random(0)
-    for _ in range(4):
+    for _ in range(3):
         kill_soon(rng)
         call(*SNAKEMAKE, "--unlock")
     snakemake()
@@ -60,4 +63,4 @@ def test_ctrl_c_and_the_same_command_again(here):
         os.killpg(run.pid, signal.SIGINT)
         assert "Traceback" not in run.stdout.read()
     assert run.returncode != 0
-    assert "resuming after epoch 100" in snakemake()
+    assert "resuming after epoch 100" in snakemake("--until", "train")

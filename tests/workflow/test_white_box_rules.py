@@ -57,7 +57,9 @@ def test_a_challenge_runs_from_training_to_submission(here):
     }
     Path("config.yaml").write_text(yaml.dump({"challenge": challenge}))
     run_here(lambda task: task.rule in ("prepare", "challenge_train") and task.wildcards.get("number") != "5")
-    output = snakemake("-p")
+    output = snakemake("-p", "--until", "challenge_train")
+    run_here(lambda task: task.rule.endswith(("_folder", "_extract")) and task.wildcards.get("number") != "5")
+    output += snakemake("-p")
     assert all(f"rule challenge_{rule}" in output for rule in ("train", "folder", "extract", "submit"))
     assert "MICO" in Path("results/report.html").read_text()
     assert len(zipfile.ZipFile("results/challenge/submission.zip").namelist()) == 2

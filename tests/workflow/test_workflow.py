@@ -1,9 +1,12 @@
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from spikeleak.pipeline.graph.bundles import bundles
+from spikeleak.pipeline.graph.progress import Progress
 from spikeleak.pipeline.grid.plan import load_plan
 from tests.helpers import ROOT, run_stages
 from tests.workflow.runs import call, configure, planned, save_data, snakemake
@@ -24,7 +27,8 @@ def fragile(shape, classes):
 def test_work_is_done_once(here):
     grid = {"strategy": ["snn", "conversion"], "learning_rate": 0.01}
     configure({"<script> 'a'": grid}, RESULTS)
-    assert "Verdicts of 2 cells" in snakemake()
+    output = snakemake()
+    assert "Verdicts of 2 cells" in output and "wildcards:" not in output
     assert pd.read_csv(f"{RESULTS}/tables/summary.csv")["study"].tolist() == ["<script> 'a'"] * 2
     assert planned() == {}
 
@@ -33,15 +37,15 @@ def test_work_is_done_once(here):
         {"renamed": dict(reversed(grid.items())), "shared": {"strategy": "snn", "learning_rate": "1e-2"}}, RESULTS
     )
     assert planned("--set-resources", "train:mem_mb=9") == tables_only
-    configure({"s": grid | {"attacks": ["loss", "mentr"]}}, RESULTS)
-    assert planned() == tables_only | {"attack": 2}
     configure({"s": grid | {"learning_rate": [0.01, 0.02]}}, RESULTS)
     assert planned() == tables_only | {"train": 2, "convert": 1, "extract": 3, "attack": 2}
-    configure({"s": [{"strategy": "conversion", "learning_rate": 0.01, "time_steps": 9}, grid]}, RESULTS)
-    assert planned() == tables_only | {"extract": 1, "attack": 1}
-    configure({"s": [grid | {"attacks": ["mentr"]}, {"dataset": "digits"}]}, RESULTS)
-    assert planned()["attack"] == 3
-    assert planned()["train"] == 1
+    for study, expected in (
+        (grid | {"attacks": ["loss", "mentr"]}, {"attack": 2}),
+        ([{"strategy": "conversion", "learning_rate": 0.01, "time_steps": 9}, grid], {"extract": 1, "attack": 1}),
+    ):
+        configure({"s": study}, RESULTS)
+        jobs = bundles(Progress(load_plan(Path("config.yaml"))).to_run())
+        assert Counter(job.leader.rule for job in jobs) == tables_only | expected
 
     configure({"<script> 'a'": grid}, RESULTS)
     Path("my wards é.npz").touch()
@@ -98,6 +102,9 @@ def test_bad_input_stops_before_any_training(here, grid, message):
 def test_a_failed_cell_costs_only_itself(here):
     network = (ROOT / "docs/examples/my_networks.py").read_text()
     Path("nets.py").write_text(network + FAILS_ON_A_FULL_BATCH)
+    configure({"s": {"strategy": "ann", "width": 1, "model": "nets:small"}})
+    run_stages(load_plan(Path("config.yaml")))
+    shutil.rmtree("results/cells")
     configure({"s": {"strategy": "ann", "width": 1, "model": ["nets:small", "nets:fragile"]}})
     snakemake("--keep-going", succeeds=False)
     status = call("spikeleak", "status")

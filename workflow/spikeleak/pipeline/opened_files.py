@@ -19,6 +19,7 @@ FILE = "file:"  # starts a file's key among the checksums of the user's code
 _PACKAGE = Path(__file__).parents[1]
 _CALLERS = tuple(str(_PACKAGE / "pipeline" / name) for name in ("stages", "challenge", "jobs"))
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run", "/usr/lib", "/usr/share", str(_PACKAGE))
+_TEMPORARY = tempfile.gettempdir()  # now, because its first call opens a file under a lock, and the hook would wait
 _NOT_THE_USERS = {"site-packages", "dist-packages", "__pycache__"}
 _WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".npy", ".npz")
 _CLOCK_SKEW = 60  # seconds by which a file server may be ahead
@@ -39,7 +40,7 @@ def _is_an_input(path: Path, opened_directly: bool) -> bool:
     if opened_directly or path.suffix in _WEIGHTS:
         return True
     in_cache = any(part.startswith(".") for part in parts)
-    return not in_cache and (inside or not any(map(path.is_relative_to, (tempfile.gettempdir(), sys.prefix))))
+    return not in_cache and (inside or not any(map(path.is_relative_to, (_TEMPORARY, sys.prefix))))
 
 
 class OpenedFiles:

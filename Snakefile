@@ -1,6 +1,6 @@
 # config.yaml, or the file given with --configfile, is read by spikeleak itself: Snakemake would merge
 # the two, and would read 1e-3 as text and keep the last of two equal keys.
-from spikeleak.pipeline.dag import open_dag
+from spikeleak.graph.dag import open_dag
 
 dag = open_dag(workflow, config, rules)
 layout = dag.layout

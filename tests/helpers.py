@@ -16,18 +16,18 @@ import torch
 import yaml
 from PIL import Image
 
+from spikeleak.config.cell import data_id
+from spikeleak.config.paths import Layout
+from spikeleak.config.plan import load_plan
 from spikeleak.data.datasets import DATASETS
 from spikeleak.data.prepare import prepare
 from spikeleak.data.records import Records
 from spikeleak.data.sources import OwnData, Source
-from spikeleak.pipeline.graph.bundles import bundles
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.grid.cell import data_id
-from spikeleak.pipeline.grid.plan import load_plan
-from spikeleak.pipeline.jobs.stages import Job
-from spikeleak.pipeline.layout import Layout
-from spikeleak.pipeline.stages.workbench import Workbench
-from spikeleak.pipeline.upgrade import before_run
+from spikeleak.graph.bundles import bundles
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.dispatch import Job
+from spikeleak.migrate import before_run
 
 ROOT = Path(__file__).parents[1]
 CPU = torch.device("cpu")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from spikeleak.auditing.attacks.catalogue import ATTACKS, choose_attack
+from spikeleak.attacks.catalogue import ATTACKS, choose_attack
 from spikeleak.auditing.evidence import Evidence
 from spikeleak.auditing.membership import draw
 from spikeleak.auditing.protocol import arrange, run_attack

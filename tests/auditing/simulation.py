@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from spikeleak.auditing.attacks.lira import log_ratio
-from spikeleak.auditing.sides import summarise
-from spikeleak.auditing.statistics.metrics import FPRS, Scored
+from spikeleak.attacks.lira import log_ratio
+from spikeleak.auditing.in_out_statistics import summarise
+from spikeleak.stats.metrics import FPRS, Scored
 
 
 def pool(rng, leak, pairs=8, records=1000, calibrate=False, strengths=None):

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from spikeleak.attacks.catalogue import choose_attack
 from spikeleak.auditing.assess import Premises, assess
-from spikeleak.auditing.attacks.catalogue import choose_attack
-from spikeleak.auditing.findings import Findings
+from spikeleak.auditing.attack_selection import Findings
 from spikeleak.auditing.protocol import arrange
-from spikeleak.pipeline import score_file
+from spikeleak.store import score_file
 from tests.auditing.synthetic import attack, world
 
 

@@ -5,7 +5,7 @@ import pytest
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
-from spikeleak.auditing.attacks.classifier import fit_mlp
+from spikeleak.attacks.shadow_classifier import fit_mlp
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -7,11 +7,11 @@ import pytest
 from scipy.stats import multivariate_normal, norm
 
 import spikeleak
-from spikeleak.auditing.attacks import mixture
-from spikeleak.auditing.attacks.catalogue import OUTPUTS
-from spikeleak.auditing.statistics.roc import Roc
+from spikeleak.attacks import mixture
+from spikeleak.attacks.catalogue import OUTPUTS
+from spikeleak.stats.roc import Roc
+from tests.api.simulated import arguments, auc
 from tests.auditing.synthetic import attack, world
-from tests.library.simulated import arguments, auc
 
 POOL = {"protocol": "pool", "pool_size": 4}
 COINS = np.random.default_rng(1).random((3, 800))

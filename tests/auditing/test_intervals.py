@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import t
 
 from spikeleak.auditing.membership import in_pairs
-from spikeleak.auditing.statistics.intervals import Z
-from spikeleak.auditing.statistics.metrics import Scored
+from spikeleak.stats.intervals import Z
+from spikeleak.stats.metrics import Scored
 
 
 def covers_chance(scored):

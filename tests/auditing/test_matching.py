@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from spikeleak.auditing.statistics.intervals import Design, Estimate, Spread, Z
-from spikeleak.auditing.statistics.matching import Accuracies, Matched, bend, match, shared_levels
-from spikeleak.auditing.statistics.repeats import Noise, Repeat, pooled_limits
+from spikeleak.stats.intervals import Design, Estimate, Spread, Z
+from spikeleak.stats.matching import Accuracies, Matched, bend, match, shared_levels
+from spikeleak.stats.over_seeds import Noise, Repeat, pooled_limits
 from tests.auditing.simulation import pool
 
 UNITS = np.arange(4)

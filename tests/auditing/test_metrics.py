@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score, roc_curve
 
-from spikeleak.auditing.statistics.epsilon import audit, choose_guesses, lower_bound
-from spikeleak.auditing.statistics.intervals import difference
-from spikeleak.auditing.statistics.metrics import Scored
-from spikeleak.auditing.statistics.roc import Roc
+from spikeleak.stats.epsilon import audit, choose_guesses, lower_bound
+from spikeleak.stats.intervals import difference
+from spikeleak.stats.metrics import Scored
+from spikeleak.stats.roc import Roc
 from tests.auditing.simulation import coverage, pool, truth
 
 

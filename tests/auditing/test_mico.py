@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from spikeleak.auditing.attacks.meta import described_table, matrix, require_standardised, search
+from spikeleak.attacks.mico_classifier import described_table, matrix, require_standardised, search
 from spikeleak.errors import InputError
 
 

@@ -3,8 +3,8 @@ from math import e, log
 import numpy as np
 import pytest
 
-from spikeleak.auditing.attacks import shadow
-from spikeleak.auditing.attacks.catalogue import ATTACKS, PAPER_ATTACKS, ClassifierOptions
+from spikeleak.attacks import shadow
+from spikeleak.attacks.catalogue import ATTACKS, PAPER_ATTACKS, ClassifierOptions
 from spikeleak.auditing.evidence import Evidence, Round
 from spikeleak.hooks import resolve
 from tests.auditing.synthetic import attack, world

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from spikeleak.auditing.attacks.catalogue import ATTACKS, OUTPUTS, choose_attack
-from spikeleak.auditing.attacks.lira import log_ratio, z_score
-from spikeleak.auditing.attacks.meta import alignment_table, search
-from spikeleak.auditing.attacks.rmia import share_beaten
+from spikeleak.attacks.catalogue import ATTACKS, OUTPUTS, choose_attack
+from spikeleak.attacks.lira import log_ratio, z_score
+from spikeleak.attacks.mico_classifier import alignment_table, search
+from spikeleak.attacks.rmia import share_beaten
+from spikeleak.auditing.in_out_statistics import summarise
 from spikeleak.auditing.protocol import arrange, run_attack
-from spikeleak.auditing.sides import summarise
 from tests.auditing.synthetic import attack, world
 
 RNG = np.random.default_rng(0)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from spikeleak.auditing.attacks.catalogue import OUTPUTS, TIMING, Query, choose_attack
+from spikeleak.attacks.catalogue import OUTPUTS, TIMING, Query, choose_attack
 from spikeleak.auditing.evidence import Evidence
 from spikeleak.auditing.protocol import arrange, run_attack
 from spikeleak.errors import InputError

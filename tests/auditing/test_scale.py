@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from spikeleak.auditing.attacks.catalogue import ATTACKS, choose_attack
+from spikeleak.attacks.catalogue import ATTACKS, choose_attack
 from spikeleak.auditing.protocol import arrange, attack_round
 from spikeleak.auditing.scale import logit_scales, rate_scale
 from spikeleak.auditing.signals import Signals, Standardised

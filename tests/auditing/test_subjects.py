@@ -4,8 +4,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import spikeleak
-from spikeleak.auditing.attacks.catalogue import OUTPUTS, choose_attack
-from spikeleak.auditing.attacks.shadow import _two_folds
+from spikeleak.attacks.catalogue import OUTPUTS, choose_attack
+from spikeleak.attacks.shadow import _two_folds
 from spikeleak.auditing.evidence import Evidence
 from spikeleak.auditing.membership import challenge_positions, draw
 from spikeleak.auditing.protocol import arrange, run_attack

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import hypergeom
 
-from spikeleak.auditing.statistics.top_ranks import tail, top_ranks
+from spikeleak.stats.top_ranks import tail, top_ranks
 
 
 @pytest.mark.parametrize(("members", "top", "bottom"), [(5, 3, 2), (2, 4, 0), (8, 1, 4), (5, 0, 3)])

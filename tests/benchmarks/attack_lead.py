@@ -12,15 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
-from spikeleak.auditing.attacks.catalogue import OUTPUTS, choose_attack
+from spikeleak.attacks.catalogue import OUTPUTS, choose_attack
 from spikeleak.auditing.evidence import Round
 from spikeleak.auditing.protocol import arrange, run_attack
-from spikeleak.auditing.statistics.intervals import difference
+from spikeleak.config.plan import load_plan
 from spikeleak.data.records import Records
-from spikeleak.pipeline import score_file, stored_membership
-from spikeleak.pipeline.facts import AnswerFacts
-from spikeleak.pipeline.grid.plan import load_plan
-from spikeleak.pipeline.stages.scoring import _answers_path, _evidence
+from spikeleak.jobs.attack import _answers_path, _evidence
+from spikeleak.stats.intervals import difference
+from spikeleak.store import score_file, stored_membership
+from spikeleak.store.metadata import AnswerFacts
 
 WITH_TWO = ("combined", "spike_trace_outputs", "spike_trace", "activity")
 

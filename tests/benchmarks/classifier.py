@@ -12,7 +12,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from spikeleak.auditing.attacks.classifier import fit_mlp
+from spikeleak.attacks.shadow_classifier import fit_mlp
 
 ROWS, CLASSES, EPOCHS = 10_000, 10, 300
 

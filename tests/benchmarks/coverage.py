@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from spikeleak.auditing.attacks.catalogue import ATTACKS
-from spikeleak.auditing.statistics.epsilon import audit, choose_guesses
-from spikeleak.auditing.statistics.intervals import difference
-from spikeleak.auditing.statistics.metrics import Scored
+from spikeleak.attacks.catalogue import ATTACKS
+from spikeleak.stats.epsilon import audit, choose_guesses
+from spikeleak.stats.intervals import difference
+from spikeleak.stats.metrics import Scored
 from spikeleak.storage import read_arrays, write_arrays
 from tests.auditing.simulated_audits import Case
 from tests.auditing.simulation import coverage, one_target, pool, truth

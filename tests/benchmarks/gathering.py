@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from spikeleak.auditing.statistics.metrics import Scored
-from spikeleak.pipeline.grid.plan import load_plan
+from spikeleak.config.plan import load_plan
+from spikeleak.stats.metrics import Scored
 from tests.report.simulated import Scale, World, learner, result_of, run_of
 
 

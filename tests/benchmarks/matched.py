@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from spikeleak.auditing.statistics.repeats import mean, pooled_limits
 from spikeleak.report import groups
 from spikeleak.report.matched import MATCHED_ON, matched_rows, matching
 from spikeleak.report.measures import Measures
 from spikeleak.report.pairs import curve_pairs
+from spikeleak.stats.over_seeds import mean, pooled_limits
 from tests.report.simulated import Scale, Setting, World, learner
 
 METRICS = ("auc", "tpr_at_0.1", "tpr_at_0.01")

@@ -20,11 +20,11 @@ from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
 import spikeleak
-from spikeleak.auditing.attacks.catalogue import OUTPUTS
+from spikeleak.attacks.catalogue import OUTPUTS
+from spikeleak.config.plan import load_plan
 from spikeleak.data.records import Records
-from spikeleak.pipeline import stored_membership
-from spikeleak.pipeline.grid.plan import load_plan
 from spikeleak.storage import read_arrays
+from spikeleak.store import stored_membership
 from tests.workflow.runs import SNAKEMAKE, call
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"

@@ -75,9 +75,9 @@ def augmentation(data):
     import numpy as np
 
     from spikeleak.data.augmentation import DRAWS
+    from spikeleak.jobs.context import Workbench
     from spikeleak.networks.training.optimizer import make_optimizer
     from spikeleak.networks.training.step import make_step
-    from spikeleak.pipeline.stages.workbench import Workbench
     from tests.helpers import CPU, plan_of, prepared
 
     for dataset, names in (("cifar10", ["none", "basic"]), ("n_mnist", ["none", "eventdrop", "nda"])):
@@ -108,7 +108,7 @@ def _audit():
     import numpy as np
 
     import spikeleak
-    from tests.library.simulated import arguments
+    from tests.api.simulated import arguments
 
     given = arguments(60_000, 64, classes=10)
     start = time.perf_counter()

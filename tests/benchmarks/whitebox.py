@@ -12,14 +12,14 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from spikeleak.config.plan import expand
+from spikeleak.config.schema import Config
 from spikeleak.data.prepare import prepare
+from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.train import train_model
 from spikeleak.networks.queries.alignment import against
 from spikeleak.networks.queries.whitebox import whitebox
 from spikeleak.networks.training.loop import Loop
-from spikeleak.pipeline.grid.config import Config
-from spikeleak.pipeline.grid.plan import expand
-from spikeleak.pipeline.stages.training import train_model
-from spikeleak.pipeline.stages.workbench import Workbench
 from tests.benchmarks.speed import matrix_peak
 from tests.networks import one_at_a_time
 

@@ -10,8 +10,8 @@ import torch
 from scipy.stats import mannwhitneyu
 
 import spikeleak
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.stages.gather import collect
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.gather import collect
 from tests.gallery import planted
 from tests.helpers import plan_of, run_stages
 

@@ -12,7 +12,7 @@ from spikeleak.errors import InputError
 from spikeleak.networks.gpu import memory, usable
 from spikeleak.networks.training.devices import claim_device
 from spikeleak.networks.training.loop import Loop
-from spikeleak.pipeline.facts import ModelFacts
+from spikeleak.store.metadata import ModelFacts
 from tests.emulator import emulated
 from tests.helpers import SMALL, bench_of, run_stages, study
 

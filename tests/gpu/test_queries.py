@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from spikeleak.jobs.context import Workbench
 from spikeleak.networks.gpu.memory import share_among
 from spikeleak.networks.queries import alignment, blackbox, gradient_norm, trace, whitebox
-from spikeleak.pipeline.stages.workbench import Workbench
 from tests.emulator import emulated
 from tests.emulator.card import CUDA
 from tests.helpers import CPU, bench_of, plan_of, prepared

@@ -11,10 +11,10 @@ from spikeleak.networks.gpu.graphs import WARM_UP, GraphedStep
 from spikeleak.networks.gpu.precision import arithmetic
 from spikeleak.networks.models.libraries import neurons_of
 from spikeleak.networks.queries.trace import trace
+from spikeleak.networks.training.dp_sgd import clipped_sum
 from spikeleak.networks.training.loop import Loop
 from spikeleak.networks.training.objective import make_objective
 from spikeleak.networks.training.optimizer import make_optimizer
-from spikeleak.networks.training.private import clipped_sum
 from spikeleak.networks.training.step import _clip, eager_step, make_step
 from tests.emulator import emulated
 from tests.emulator.card import CUDA
@@ -181,7 +181,7 @@ def test_clipped_gradients_are_the_cpus_and_neurons_fuse_under_dp():
 
 @pytest.mark.parametrize("noise", ["seeded", "secret"])
 def test_dp_trains_in_float32_whatever_the_precision(card, monkeypatch, noise):
-    monkeypatch.setattr("spikeleak.networks.training.private._noise", lambda *_: (1.0, 50.0))  # spares the accountant
+    monkeypatch.setattr("spikeleak.networks.training.dp_sgd._noise", lambda *_: (1.0, 50.0))  # spares the accountant
     bench = bench_of(CUDA, **TINY, strategy="ann", dp_epsilon=50, dp_noise=noise, precision="tf32", epochs=1)
     torch.backends.cudnn.allow_tf32 = True  # torch's default
     model = Loop().fit(bench.inputs, np.arange(8), "0a")

@@ -10,17 +10,17 @@ from safetensors.torch import load_file, save_file
 from scipy import stats
 from torch import nn
 
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.gather import collect
 from spikeleak.networks.models.network import Stack
-from spikeleak.networks.own.start import trained_start
 from spikeleak.networks.randomness import secret_normal
+from spikeleak.networks.training.dp_sgd import clipped_sum
 from spikeleak.networks.training.loop import Loop
 from spikeleak.networks.training.objective import Objective, make_objective
-from spikeleak.networks.training.private import clipped_sum
-from spikeleak.pipeline.claims import claims
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.stages.gather import collect
-from spikeleak.pipeline.stages.workbench import Workbench
-from spikeleak.report import verdicts, wording
+from spikeleak.networks.user_code.trained_start import trained_start
+from spikeleak.report import cell_warnings, verdicts
+from spikeleak.store.dp_claims import claims
 from tests.helpers import CPU, bench_of, plan_of, prepared, run_stages, study
 from tests.networks.own_code import hook
 
@@ -130,7 +130,7 @@ def test_a_hot_pixel_costs_the_epsilon_and_seeded_noise_the_release(caplog):
         (True, False),
     ]
     assert "studies.s will claim no epsilon. datasets.hot:" in caplog.text and "guarantee is void" in caplog.text
-    for said in (verdicts.cautions(run), verdicts.limits(run.results), wording.flags(run)):
+    for said in (verdicts.cautions(run), verdicts.limits(run.results), cell_warnings.flags(run)):
         assert all(text in " ".join(said) for text in ("`scale: none`", "guarantee is void"))
     assert "treats as public the number of training records" in " ".join(verdicts.cautions(run))
 

@@ -6,12 +6,12 @@ import torch
 from spikingjelly.activation_based import encoding
 
 from spikeleak.errors import InputError
+from spikeleak.jobs.context import Workbench
 from spikeleak.networks.models.building import network_for
 from spikeleak.networks.models.encoders import latency, poisson
 from spikeleak.networks.queries import blackbox
 from spikeleak.networks.randomness import seeded
 from spikeleak.networks.training.loop import Loop
-from spikeleak.pipeline.stages.workbench import Workbench
 from tests.helpers import CPU, ROOT, bench_of, plan_of, prepared
 
 

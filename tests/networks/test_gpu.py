@@ -7,13 +7,13 @@ import torch
 
 import spikeleak
 from spikeleak.data.augmentation import DRAWS
+from spikeleak.jobs.train import train_pair
 from spikeleak.networks.gpu import check
 from spikeleak.networks.gpu.graphs import GraphedStep
 from spikeleak.networks.queries.trace import trace
 from spikeleak.networks.training.devices import claim_device
 from spikeleak.networks.training.optimizer import make_optimizer
 from spikeleak.networks.training.step import eager_step, make_step
-from spikeleak.pipeline.stages.training import train_pair
 from tests.helpers import bench_of
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

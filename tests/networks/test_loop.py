@@ -9,6 +9,9 @@ import pytest
 import torch
 
 import spikeleak
+from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.extract import track_epoch
+from spikeleak.jobs.train import convert_pair, train_pair
 from spikeleak.networks.gpu import precision
 from spikeleak.networks.models.network import Stack
 from spikeleak.networks.queries.blackbox import input_dropout, outputs
@@ -17,9 +20,6 @@ from spikeleak.networks.recipe import Recipe
 from spikeleak.networks.training import checkpoint
 from spikeleak.networks.training.devices import slot
 from spikeleak.networks.training.objective import make_objective
-from spikeleak.pipeline.stages.extraction import track_epoch
-from spikeleak.pipeline.stages.training import convert_pair, train_pair
-from spikeleak.pipeline.stages.workbench import Workbench
 from spikeleak.storage import read_facts
 from tests.helpers import CPU, bench_of
 

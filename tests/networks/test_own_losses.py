@@ -8,11 +8,11 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.gather import collect
 from spikeleak.networks.queries import blackbox
+from spikeleak.networks.training.dp_sgd import clipped_sum
 from spikeleak.networks.training.objective import make_objective
-from spikeleak.networks.training.private import clipped_sum
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.stages.gather import collect
 from tests.helpers import bench_of, run_stages, study
 from tests.networks.own_code import hook
 

@@ -6,21 +6,21 @@ import torch
 from scipy.special import log_softmax
 
 import spikeleak
-from spikeleak.auditing.attacks.catalogue import OUTPUTS
+from spikeleak.attacks.catalogue import OUTPUTS
 from spikeleak.errors import InputError
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.check import check
+from spikeleak.jobs.extract import extract
+from spikeleak.jobs.gather import collect
+from spikeleak.jobs.train import train_pair
 from spikeleak.networks.models.activity import with_hidden_spikes
 from spikeleak.networks.models.outputs import Spikes, kind_of
-from spikeleak.networks.own.probe import excited
-from spikeleak.networks.own.trial import try_own_code
 from spikeleak.networks.queries.blackbox import outputs
 from spikeleak.networks.queries.trace import trace
 from spikeleak.networks.queries.whitebox import whitebox
 from spikeleak.networks.training.loop import Loop
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.stages.extraction import extract
-from spikeleak.pipeline.stages.gather import collect
-from spikeleak.pipeline.stages.preflight import check
-from spikeleak.pipeline.stages.training import train_pair
+from spikeleak.networks.user_code.probe import excited
+from spikeleak.networks.user_code.smoke_test import try_own_code
 from spikeleak.storage import read_arrays
 from tests.helpers import bench_of, prepared, run_stages, study
 from tests.networks.own_code import hook

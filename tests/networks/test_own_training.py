@@ -11,21 +11,21 @@ from scipy.special import log_softmax
 from typer.testing import CliRunner
 
 import spikeleak
+from spikeleak.cli import app
+from spikeleak.config.plan import expand
+from spikeleak.config.schema import Config
 from spikeleak.data.augmentation import DRAWS
 from spikeleak.errors import InputError
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.gather import collect
+from spikeleak.jobs.train import train_pair
 from spikeleak.networks.models.activity import with_hidden_spikes
-from spikeleak.networks.own.trial import try_own_code
 from spikeleak.networks.queries.blackbox import outputs
 from spikeleak.networks.training.objective import make_objective
 from spikeleak.networks.training.trainer import Trainer
-from spikeleak.pipeline.cli import app
-from spikeleak.pipeline.facts import ModelFacts
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.grid.config import Config
-from spikeleak.pipeline.grid.plan import expand
-from spikeleak.pipeline.stages.gather import collect
-from spikeleak.pipeline.stages.training import train_pair
+from spikeleak.networks.user_code.smoke_test import try_own_code
 from spikeleak.report.comparisons import comparisons
+from spikeleak.store.metadata import ModelFacts
 from tests.helpers import CPU, ROOT, bench_of, plan_of, run_stages, study
 from tests.networks.own_code import CALLS, hook
 

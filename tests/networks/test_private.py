@@ -7,13 +7,13 @@ import torch
 from opacus.accountants import create_accountant
 
 from spikeleak.errors import InputError
-from spikeleak.networks.own.trial import try_own_code
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.gather import collect
 from spikeleak.networks.randomness import fill_all, preserved
+from spikeleak.networks.training.dp_sgd import PrivateStep, certify, clipped_sum
 from spikeleak.networks.training.loop import Loop
 from spikeleak.networks.training.objective import make_objective
-from spikeleak.networks.training.private import PrivateStep, certify, clipped_sum
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.stages.gather import collect
+from spikeleak.networks.user_code.smoke_test import try_own_code
 from tests.helpers import SMALL, bench_of, run_stages, study
 from tests.networks.own_code import CALLS, hook
 

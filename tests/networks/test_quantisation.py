@@ -6,10 +6,10 @@ import torch
 from safetensors.numpy import load_file
 
 import spikeleak
-from spikeleak.auditing.attacks.catalogue import OUTPUTS
+from spikeleak.attacks.catalogue import OUTPUTS
 from spikeleak.errors import InputError
+from spikeleak.jobs.context import Workbench
 from spikeleak.networks.models.quantisation import quantise, quantised
-from spikeleak.pipeline.stages.workbench import Workbench
 from tests.helpers import CPU, ROOT, SMALL, bench_of, run_stages, study
 
 

@@ -9,14 +9,14 @@ import torch
 from torch import nn
 
 from spikeleak.auditing.signals import Signals
+from spikeleak.jobs.context import Workbench
 from spikeleak.networks.models.building import build
 from spikeleak.networks.models.conversion import convert
 from spikeleak.networks.models.neurons import make_neuron
 from spikeleak.networks.queries import blackbox
 from spikeleak.networks.recipe import Recipe
-from spikeleak.networks.training.gradients import record_gradients
 from spikeleak.networks.training.objective import make_objective
-from spikeleak.pipeline.stages.workbench import Workbench
+from spikeleak.networks.training.per_record_gradients import record_gradients
 from tests.helpers import CPU, ROOT, bench_of, plan_of, prepared
 
 

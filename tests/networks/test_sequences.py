@@ -7,6 +7,9 @@ import pytest
 import torch
 
 from spikeleak.data.augmentation import DRAWS
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.gather import collect
 from spikeleak.networks.models.building import build
 from spikeleak.networks.models.network import Recurrent
 from spikeleak.networks.models.neurons import make_neuron
@@ -14,12 +17,9 @@ from spikeleak.networks.queries.blackbox import outputs
 from spikeleak.networks.queries.trace import trace
 from spikeleak.networks.queries.whitebox import whitebox
 from spikeleak.networks.recipe import Recipe
-from spikeleak.networks.training.gradients import record_gradients
 from spikeleak.networks.training.loop import Loop
 from spikeleak.networks.training.objective import make_objective
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.stages.gather import collect
-from spikeleak.pipeline.stages.workbench import Workbench
+from spikeleak.networks.training.per_record_gradients import record_gradients
 from tests.helpers import CPU, plan_of, prepared, run_stages
 from tests.networks import one_at_a_time
 

@@ -14,9 +14,9 @@ from spikeleak.networks.models.neurons import make_neuron
 from spikeleak.networks.models.sequences import StepNorm
 from spikeleak.networks.queries.activity import _counting
 from spikeleak.networks.recipe import Recipe
-from spikeleak.networks.training.gradients import after_own_step, record_gradients
+from spikeleak.networks.training.dp_sgd import clipped_sum
 from spikeleak.networks.training.objective import Objective
-from spikeleak.networks.training.private import clipped_sum
+from spikeleak.networks.training.per_record_gradients import after_own_step, record_gradients
 
 FRAMES, VECTORS, TOKENS = (2, 7, 7), (6,), (5, 6)
 

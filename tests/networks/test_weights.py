@@ -9,8 +9,8 @@ import torch
 from spikeleak.errors import InputError
 from spikeleak.networks.models.building import build
 from spikeleak.networks.models.weights import require_same_constants, restore
-from spikeleak.networks.own.network import OwnNetwork
 from spikeleak.networks.recipe import Recipe
+from spikeleak.networks.user_code.network import OwnNetwork
 from tests.networks.own_code import hook
 
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 import spikeleak
+from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.train import convert_pair, train_pair
 from spikeleak.networks.queries.alignment import against, gram
 from spikeleak.networks.queries.whitebox import whitebox
-from spikeleak.pipeline.stages.training import convert_pair, train_pair
-from spikeleak.pipeline.stages.workbench import Workbench
 from tests.helpers import CPU, ROOT, bench_of
 from tests.networks import one_at_a_time
 

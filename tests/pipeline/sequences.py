@@ -26,10 +26,10 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 
-from spikeleak.pipeline import cli
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.stages.gather import gather
-from spikeleak.pipeline.upgrade import before_run
+from spikeleak import cli
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.gather import gather
+from spikeleak.migrate import before_run
 from tests.helpers import plan_of, run_task
 from tests.workflow.runs import SNAKEMAKE, environment
 

@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from spikeleak.graph.build import tasks
+from spikeleak.graph.bundles import bundles
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.logs import FAILED
 from spikeleak.networks.training import checkpoint, loop
-from spikeleak.pipeline.facts import ModelFacts
-from spikeleak.pipeline.graph.build import tasks
-from spikeleak.pipeline.graph.bundles import bundles
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.logs import FAILED
+from spikeleak.store.metadata import ModelFacts
 from tests.helpers import SMALL, plan_of, run_bundle, run_stages, study
 
 

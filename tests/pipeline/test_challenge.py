@@ -8,14 +8,14 @@ import pytest
 import torch
 from sklearn.metrics import roc_curve
 
+from spikeleak.challenge import features, models
+from spikeleak.challenge.splits import permutation, split
+from spikeleak.challenge.submission import submit
+from spikeleak.config.challenge import Challenge, Rules
 from spikeleak.errors import InputError
-from spikeleak.pipeline.challenge import features, models
-from spikeleak.pipeline.challenge.splits import permutation, split
-from spikeleak.pipeline.challenge.submission import submit
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.grid.challenge import Challenge, Rules
-from spikeleak.pipeline.stages.gather import gather
-from spikeleak.pipeline.stages.workbench import Workbench
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.gather import gather
 from tests.helpers import CPU, plan_of, prepared, sample_files, write
 
 CHALLENGE = {

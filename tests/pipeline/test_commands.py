@@ -8,12 +8,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from spikeleak import cli
+from spikeleak.config.plan import load_plan
 from spikeleak.errors import InputError
-from spikeleak.pipeline import cli
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.grid.plan import load_plan
-from spikeleak.pipeline.running import marked_as_running
-from spikeleak.pipeline.stages.gather import gather
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.gather import gather
+from spikeleak.jobs.running import marked_as_running
 from spikeleak.report import publish
 from tests.helpers import ROOT, plan_of, run_stages, write
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from spikeleak.config.plan import load_plan
 from spikeleak.errors import InputError
-from spikeleak.pipeline.grid.plan import load_plan
 from tests.helpers import plan_of
 
 CLEAN = """\

@@ -8,17 +8,17 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 from typer.testing import CliRunner
 
+from spikeleak.cli import app
 from spikeleak.data.extent import extent
 from spikeleak.data.sources import OwnData, Source
 from spikeleak.errors import InputError
+from spikeleak.estimates.cell_cost import Cost
+from spikeleak.estimates.layer_sizes import anatomy
+from spikeleak.estimates.memory_limits import refuse_what_cannot_fit
+from spikeleak.graph.build import tasks
 from spikeleak.networks.catalogue import MODELS
 from spikeleak.networks.models.building import build
 from spikeleak.networks.recipe import Recipe
-from spikeleak.pipeline.cli import app
-from spikeleak.pipeline.graph.build import tasks
-from spikeleak.pipeline.grid.anatomy import anatomy
-from spikeleak.pipeline.grid.cost import Cost
-from spikeleak.pipeline.limits import refuse_what_cannot_fit
 from tests.helpers import atis, heidelberg, load, picture, plan_of, random_events, random_trains, study, write
 
 
@@ -99,7 +99,7 @@ def test_plan_gives_a_folders_records_and_the_gpu_memory():
 
 
 def test_an_axis_of_epochs_costs_one_training(monkeypatch):
-    monkeypatch.setattr("spikeleak.pipeline.stages.trial.seconds_per_record", lambda *_: (3600, 0))
+    monkeypatch.setattr("spikeleak.estimates.timing.seconds_per_record", lambda *_: (3600, 0))
     study(records=400, epochs=[1, 2, 5], attacks=["loss"])
     printed = CliRunner().invoke(app, ["plan", "--trial"]).stdout
     assert "2 runs of training make 6 models" in printed

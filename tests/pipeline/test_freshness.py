@@ -12,13 +12,13 @@ import pandas as pd
 import pytest
 
 from spikeleak import seeds
+from spikeleak.config.plan import load_plan
 from spikeleak.errors import InputError
-from spikeleak.pipeline import user_code
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.grid.plan import load_plan
-from spikeleak.pipeline.stages.gather import gather
-from spikeleak.pipeline.user_code import code_checksums
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.gather import gather
 from spikeleak.report import page, publish
+from spikeleak.store import user_modules
+from spikeleak.store.user_modules import code_checksums
 from tests.data.test_sources import declare
 from tests.helpers import ROOT, plan_of, run_stages, run_task, sample_archives, sample_files, write
 from tests.pipeline.sequences import Inputs, Study, play
@@ -192,9 +192,9 @@ def test_an_editable_install_is_found_before_and_after_its_import(here, monkeypa
             return spec_from_file_location(name, here / "elsewhere/__init__.py") if name == "my_lab" else None
 
     write(here, {"elsewhere/__init__.py": b"", "elsewhere/nets.py": b""})
-    monkeypatch.setattr(user_code, "_EDITABLE_FINDERS", [Finder()])
+    monkeypatch.setattr(user_modules, "_EDITABLE_FINDERS", [Finder()])
     monkeypatch.setitem(sys.modules, "my_lab", module_from_spec(Finder().find_spec("my_lab")))
-    assert user_code.hook_file("model", "my_lab.nets:net") == here / "elsewhere/nets.py"
+    assert user_modules.hook_file("model", "my_lab.nets:net") == here / "elsewhere/nets.py"
 
 
 def test_subjects_may_move_with_their_data_and_an_edit_to_them_counts(here):

@@ -12,13 +12,13 @@ import torch
 from safetensors.torch import save_file
 
 import spikeleak
+from spikeleak.config.plan import load_plan
 from spikeleak.errors import InputError
-from spikeleak.pipeline.checksums import first_spellings
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.grid.plan import load_plan
-from spikeleak.pipeline.stages.gather import gather
-from spikeleak.pipeline.upgrade import before_run
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.gather import gather
+from spikeleak.migrate import before_run
 from spikeleak.report import publish
+from spikeleak.store.checksums import first_spellings
 from tests.helpers import ROOT, plan_of, run_stages, run_task, write
 
 TINY = {"strategy": "ann", "kernels": "plain", "records": 60, "epochs": 2, "attacks": ["loss"]}

@@ -12,12 +12,13 @@ import pytest
 import torch
 
 from spikeleak import milestones
+from spikeleak.cluster import requeue
 from spikeleak.errors import InputError
-from spikeleak.pipeline.facts import EpochFacts
-from spikeleak.pipeline.graph.build import tasks
-from spikeleak.pipeline.jobs import failures, requeue
-from spikeleak.pipeline.jobs.shell import shell_line
-from spikeleak.pipeline.logs import failure
+from spikeleak.graph.build import tasks
+from spikeleak.jobs import failures
+from spikeleak.jobs.logs import failure
+from spikeleak.jobs.shell import shell_line
+from spikeleak.store.metadata import EpochFacts
 from tests.helpers import SMALL, run_stages, run_task, study
 
 
@@ -69,8 +70,8 @@ def test_only_the_job_itself_is_requeued(slurm, monkeypatch):
 
 STOPPED = """
 import pathlib, signal
-from spikeleak.pipeline import logs
-from spikeleak.pipeline.jobs.requeue import requeued_when_due
+from spikeleak.jobs import logs
+from spikeleak.cluster.requeue import requeued_when_due
 logs.start_log(pathlib.Path("job.log"))
 with requeued_when_due(pathlib.Path("job.log")):
     signal.raise_signal(signal.SIGTERM)

@@ -9,7 +9,7 @@ from unittest import mock
 
 from snakemake_executor_plugin_slurm.job_status_query import query_job_status, query_job_status_squeue
 
-from spikeleak.pipeline.jobs.lost_jobs import watch_slurm
+from spikeleak.cluster.lost_jobs import watch_slurm
 
 TOOLS = {"sbatch": 'echo "$1"', "squeue": "cat queue", "scontrol": 'echo "$@" >>asked'}
 

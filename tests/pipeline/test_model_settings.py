@@ -2,7 +2,7 @@
 
 import pytest
 
-from spikeleak.auditing.attacks.catalogue import OUTPUTS
+from spikeleak.attacks.catalogue import OUTPUTS
 from spikeleak.errors import InputError
 from tests.helpers import plan_of, study
 

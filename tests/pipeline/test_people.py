@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from spikeleak.errors import InputError
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.stages.gather import collect
-from spikeleak.pipeline.stages.preflight import check
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.check import check
+from spikeleak.jobs.gather import collect
 from spikeleak.report import exposure, tables, verdicts
 from tests.helpers import plan_of, prepared, run_stages
 

@@ -10,9 +10,9 @@ import pytest
 from typer.testing import CliRunner
 
 from spikeleak import __version__
-from spikeleak.pipeline.cli import app
-from spikeleak.pipeline.grid.departures import departures
-from spikeleak.pipeline.grid.plan import load_plan
+from spikeleak.cli import app
+from spikeleak.config.paper_departures import departures
+from spikeleak.config.plan import load_plan
 from spikeleak.report.published import _rows, published
 from tests.helpers import ROOT, plan_of, study
 

@@ -7,12 +7,13 @@ from snakemake.iocontainers import ResourceList
 from snakemake.resources import Resources
 from snakemake_executor_plugin_slurm.utils import set_gres_string
 
-from spikeleak.pipeline import forecast, placement
-from spikeleak.pipeline.graph.build import tasks
-from spikeleak.pipeline.graph.requests import resources
-from spikeleak.pipeline.graph.task import Work
-from spikeleak.pipeline.grid.execution import Execution
-from spikeleak.pipeline.grid.plan import load_plan
+from spikeleak.cluster import gpu_placement
+from spikeleak.cluster.resources import resources
+from spikeleak.config.execution import Execution
+from spikeleak.config.plan import load_plan
+from spikeleak.estimates import forecast
+from spikeleak.graph.build import tasks
+from spikeleak.graph.task import Work
 from tests.helpers import ROOT
 
 
@@ -41,15 +42,15 @@ def submitted(choose, defaults):
     ],
 )
 def test_only_gpu_jobs_ask_for_a_gpu(defaults, with_gpu, without):
-    assert submitted(placement.with_gpu, defaults)[1] == with_gpu
-    assert submitted(placement.without_gpu, defaults)[1] == without
+    assert submitted(gpu_placement.with_gpu, defaults)[1] == with_gpu
+    assert submitted(gpu_placement.without_gpu, defaults)[1] == without
 
 
 def test_gpu_jobs_have_their_own_partition_and_constraint():
     defaults = ["slurm_partition=short", "gpu_partition=gpu-long", "gpu_constraint='a100|h100'"]
-    on_gpu = submitted(placement.with_gpu, defaults)[0]
+    on_gpu = submitted(gpu_placement.with_gpu, defaults)[0]
     assert (on_gpu["slurm_partition"], on_gpu["constraint"]) == ("gpu-long", "a100|h100")
-    assert submitted(placement.without_gpu, defaults)[0] == {"slurm_partition": "short", "mpi": 0}
+    assert submitted(gpu_placement.without_gpu, defaults)[0] == {"slurm_partition": "short", "mpi": 0}
 
 
 def test_retries_double_up_to_the_maximum():

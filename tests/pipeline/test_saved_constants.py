@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from spikeleak.errors import InputError
-from spikeleak.pipeline.stages.preflight import check
+from spikeleak.jobs.check import check
 from tests.helpers import prepared, study
 
 NETS = """

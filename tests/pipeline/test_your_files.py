@@ -12,11 +12,11 @@ from safetensors.torch import load_file
 
 import spikeleak
 from spikeleak.auditing.results import Check
+from spikeleak.config.plan import load_plan
 from spikeleak.errors import InputError
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.grid.plan import load_plan
-from spikeleak.pipeline.stages.gather import gather
-from spikeleak.report import gallery, ownership, publish
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.gather import gather
+from spikeleak.report import figure_list, ownership, publish
 from tests.helpers import ROOT, plan_of, run_stages, write
 from tests.report.simulated import Scale, World, learner, run_of
 
@@ -48,7 +48,9 @@ def run(study="s", **settings):
 
 @pytest.mark.parametrize("ledger", ["kept", "lost"])
 def test_the_users_files_stay_and_our_stale_ones_go(monkeypatch, ledger):
-    monkeypatch.setattr(gallery, "_of_grid", lambda results: [("roc", results[0].study, gallery.cells.gap(results))])
+    monkeypatch.setattr(
+        figure_list, "_of_grid", lambda results: [("roc", results[0].study, figure_list.cells.gap(results))]
+    )
     write(".", dict.fromkeys(THEIRS, b"mine"))
     run("first")
     assert len(list(Path().glob("*/**/*first.*"))) >= 5
@@ -79,7 +81,7 @@ def test_a_report_that_was_changed_is_made_again_and_the_edit_is_kept(no_figures
 
 
 def test_by_default_only_built_in_data_is_shown(here, monkeypatch):
-    monkeypatch.setattr(gallery, "_of_grid", lambda _: [])
+    monkeypatch.setattr(figure_list, "_of_grid", lambda _: [])
     leaking = World(0, Scale(6, 400, 400)).results(learner(1, 2.5), (0,))[-1]
     order = Check(name="class_order", passed=False, message="if its outputs stood for Grace, Ada.")
     results = [

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from spikeleak.auditing.findings import Findings
+from spikeleak.auditing.attack_selection import Findings
 from spikeleak.auditing.results import Assessment, AttackResult, Decision, RoundResult, Summary
-from spikeleak.auditing.statistics.metrics import Scored
 from spikeleak.auditing.verdict import decide
-from spikeleak.pipeline.grid.settings import DEFAULTS
+from spikeleak.config.settings import DEFAULTS
 from spikeleak.report.results import Result, Run
+from spikeleak.stats.metrics import Scored
 
 UNEVEN = 0.5  # how much records differ in their leak
 PAIRS = 0.05  # the standard deviation of a pair's luck, in units of the scores' own

@@ -5,9 +5,9 @@ import pytest
 
 from spikeleak.data.records import Records
 from spikeleak.errors import InputError
-from spikeleak.pipeline import stored_membership
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.stages.gather import collect
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.gather import collect
+from spikeleak.store import stored_membership
 from tests.helpers import run_stages, study
 
 SMALL = {"strategy": "ann", "model": "mlp", "kernels": "plain", "width": 0.5, "epochs": 15, "records": 400}

@@ -1,8 +1,8 @@
 import pytest
 
-from spikeleak.auditing.statistics.metrics import METRICS
 from spikeleak.errors import InputError
 from spikeleak.report import options
+from spikeleak.stats.metrics import METRICS
 from tests.helpers import plan_of
 
 STUDY = "studies: {s: {dataset: digits}}\n"

@@ -12,16 +12,16 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from spikeleak.auditing.findings import Findings
+from spikeleak.auditing.attack_selection import Findings
 from spikeleak.auditing.results import Assessment, Check, Summary
 from spikeleak.auditing.verdict import Verdict
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.stages.gather import collect
-from spikeleak.report import closing, comparisons, gallery, paper_tables, publish
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.gather import collect
+from spikeleak.report import comparisons, figure_list, paper_tables, publish, terminal_summary
 from spikeleak.report.figures import cells, sheet, studies
 from spikeleak.report.latex import latex
+from spikeleak.report.lay_summary import plain
 from spikeleak.report.options import ReportOptions
-from spikeleak.report.plain import plain
 from tests.helpers import picture as encoded
 from tests.helpers import plan_of, prepared, write
 from tests.report.simulated import Scale, World, learner, run_of
@@ -112,14 +112,14 @@ def test_a_setting_without_any_result_is_listed_as_not_compared(here, monkeypatc
 
 def test_the_terminal_is_short_and_ends_with_the_verdict(curves, capsys):
     many = [replace(result, cell=f"{result.cell}-{copy}") for result in curves for copy in range(40)]
-    closing.print_result(run_of(many), Path("report.html"))
+    terminal_summary.print_result(run_of(many), Path("report.html"))
     lines = capsys.readouterr().out.splitlines()
     leaks = sum(result.verdict_word == "leaks" for result in many)
     assert len(lines) < 12 and lines[-4].startswith(f"Verdicts of 320 cells: leaks in {leaks}")
 
 
 def test_records_can_be_left_out_stale_files_included(here, monkeypatch, leaking):
-    monkeypatch.setattr(gallery, "_of_grid", lambda _: [])
+    monkeypatch.setattr(figure_list, "_of_grid", lambda _: [])
     person = replace(leaking, cell="people", records=None)
     people = leaking.records().assign(subject="Ada", study="s", cell="people", subset="subjects")
     people = people.assign(fpr=0.01, found=1, times_member=3, rank=1)

@@ -18,8 +18,8 @@ from spikeleak.auditing.membership import draw
 from spikeleak.data.datasets import DATASETS
 from spikeleak.data.records import Records
 from spikeleak.errors import InputError
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.stages.gather import collect, gather
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.gather import collect, gather
 from spikeleak.report import publish
 from spikeleak.report.figures import sheet
 from spikeleak.report.formats import csv_text, latex, markdown

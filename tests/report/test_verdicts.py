@@ -8,16 +8,16 @@ import pandas as pd
 import pytest
 from safetensors.numpy import load_file
 
-from spikeleak.auditing.findings import Findings
+from spikeleak.auditing.attack_selection import Findings
 from spikeleak.auditing.results import Assessment, AttackResult, Decision, RoundResult, Summary
-from spikeleak.auditing.statistics.metrics import Scored
 from spikeleak.auditing.verdict import decide
 from spikeleak.errors import InputError
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.gather import collect, gather
 from spikeleak.losses import LOSSES
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.stages.gather import collect, gather
-from spikeleak.report import exposure, gallery, publish, verdicts
+from spikeleak.report import exposure, figure_list, publish, verdicts
 from spikeleak.report.results import Result
+from spikeleak.stats.metrics import Scored
 from tests.helpers import ROOT, plan_of, run_stages
 
 RNG = np.random.default_rng(0)
@@ -60,7 +60,7 @@ def test_records_are_pictured_only_where_an_attack_finds_them(here):
     grids = [{"model": "mico_mlp", "epochs": 1, "learning_rate": 1e-9}, {"model": "mico_mlp", "epochs": 60}]
     results = collect(Progress(run_stages(plan({"s": grids}, x=x, y=RNG.permutation(Y))))).results
     table = exposure.exposed_records(results)
-    assert [cell for _, cell, _ in gallery._of_cells(results, "exposed", table)] == [results[1].cell]
+    assert [cell for _, cell, _ in figure_list._of_cells(results, "exposed", table)] == [results[1].cell]
 
 
 def test_canaries_count():

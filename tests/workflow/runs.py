@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from spikeleak.pipeline.cli import init
+from spikeleak.cli import init
 
 BIN = Path(sys.executable).parent
 SNAKEMAKE = [str(BIN / "snakemake")]

@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from spikeleak.pipeline.grid.plan import load_plan
-from spikeleak.pipeline.stages.gather import gather
+from spikeleak.config.plan import load_plan
+from spikeleak.jobs.gather import gather
 from tests.helpers import ROOT, run_stages
 from tests.workflow.runs import call, configure, tables
 
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("slurmctld
 MISHAPS = """
 import functools, itertools, os, subprocess, time
 from pathlib import Path
-from spikeleak.pipeline.jobs import requeue
+from spikeleak.cluster import requeue
 
 JOB, calls = os.environ.get("SLURM_JOB_ID"), itertools.count()
 

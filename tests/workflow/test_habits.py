@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.grid.plan import load_plan
-from spikeleak.pipeline.stages.gather import gather
+from spikeleak.config.plan import load_plan
+from spikeleak.graph.progress import Progress
+from spikeleak.jobs.gather import gather
 from tests.helpers import prepared, run_stages, run_task, write
 from tests.workflow.runs import configure, planned, snakemake
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from spikeleak.pipeline.grid.plan import load_plan
-from spikeleak.pipeline.stages.gather import gather
+from spikeleak.config.plan import load_plan
+from spikeleak.jobs.gather import gather
 from tests.helpers import run_stages
 from tests.workflow.runs import SNAKEMAKE, call, configure, environment, snakemake, tables
 

@@ -8,9 +8,9 @@ import pandas as pd
 import torch
 import yaml
 
-from spikeleak.pipeline.cli import init
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.grid.plan import load_plan
+from spikeleak.cli import init
+from spikeleak.config.plan import load_plan
+from spikeleak.graph.progress import Progress
 from tests.helpers import run_task, sample_files, write
 from tests.workflow.runs import planned, snakemake
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from spikeleak.pipeline.graph.bundles import bundles
-from spikeleak.pipeline.graph.progress import Progress
-from spikeleak.pipeline.grid.plan import load_plan
+from spikeleak.config.plan import load_plan
+from spikeleak.graph.bundles import bundles
+from spikeleak.graph.progress import Progress
 from tests.helpers import ROOT, run_stages
 from tests.workflow.runs import call, configure, planned, save_data, snakemake
 

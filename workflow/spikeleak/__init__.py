@@ -10,9 +10,9 @@ __all__ = ["InputError", "audit", "load_model", "splits"]
 
 # Resolved on first use, so that planning and `audit` never import torch.
 _LAZY = {
-    "audit": "spikeleak.library.auditing:audit",
-    "load_model": "spikeleak.pipeline.loading:load_model",
-    "splits": "spikeleak.library.splitting:splits",
+    "audit": "spikeleak.api.audit_outputs:audit",
+    "load_model": "spikeleak.store.load_model:load_model",
+    "splits": "spikeleak.api.splits:splits",
 }
 
 

@@ -10,4 +10,4 @@ if __name__ == "__main__":
     assert spec and spec.loader
     sys.modules["spikeleak"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["spikeleak"])
-    importlib.import_module("spikeleak.pipeline.jobs.main").main()
+    importlib.import_module("spikeleak.jobs.main").main()

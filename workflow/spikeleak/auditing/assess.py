@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spikeleak.auditing.attacks.catalogue import Chosen
-from spikeleak.auditing.checks import blind, confounds, copies, duplicates, learning, likeness, member_list
+from spikeleak.attacks.catalogue import Chosen
+from spikeleak.auditing.checks import blind, confounds, distinct, duplicates, learned, member_list, reference_fit
 from spikeleak.auditing.evidence import Evidence
 from spikeleak.auditing.protocol import Trial, run_attack
 from spikeleak.auditing.results import Assessment, AttackResult, RoundResult, Summary
-from spikeleak.auditing.statistics.epsilon import audit
-from spikeleak.auditing.statistics.metrics import Scored
-from spikeleak.auditing.statistics.top_ranks import top_ranks
 from spikeleak.auditing.subjects import accuracies
+from spikeleak.stats.epsilon import audit
+from spikeleak.stats.metrics import Scored
+from spikeleak.stats.top_ranks import top_ranks
 
 log = logging.getLogger(__name__)
 Keep = Callable[[str, str, Scored], None]  # takes an attack's scores on a subset, so that only one's are in memory
@@ -92,15 +92,15 @@ class Premises:
 def _checked(
     evidence: Evidence, trial: Trial, attacks: list[Chosen], premises: Premises, summary: Summary
 ) -> Assessment:
-    checks, leak = [learning.check(summary, trial), copies.check(evidence, trial)], None
+    checks, leak = [learned.check(summary, trial), distinct.check(evidence, trial)], None
     if premises.inputs is not None:
         checks.append(duplicates.check(premises.inputs, premises.overlaps, trial))
     if trial.own:
         if trial.parts:  # only on the records that references train on are their members like the target's
             evidence, trial = trial.parts[0].evidence(evidence), trial.parts[0].by_record or trial
         control = member_list.strongest_control(evidence, trial, attacks)
-        checks.append(learning.class_order(evidence, trial, premises.classes))
-        checks += [likeness.check(evidence, trial), member_list.check(control, trial.size_ratio)]
+        checks.append(learned.class_order(evidence, trial, premises.classes))
+        checks += [reference_fit.check(evidence, trial), member_list.check(control, trial.size_ratio)]
         leak = control.theirs if control.references_leak and checks[-1].passed else None
     elif len(trial.targets) == 1:
         control = member_list.strongest_control(evidence, trial, attacks)

@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from spikeleak.auditing.attacks.catalogue import OUTPUTS, TIMING, Query
+from spikeleak.attacks.catalogue import OUTPUTS, TIMING, Query
 from spikeleak.auditing.decoding import MEAN, OVER_TIME, best_reading, hits, reversed_readings
+from spikeleak.auditing.in_out_statistics import Side, summarise
 from spikeleak.auditing.scale import Scales
-from spikeleak.auditing.sides import Side, summarise
 from spikeleak.auditing.signals import Signals
-from spikeleak.auditing.statistics.roc import Roc
 from spikeleak.seeds import generator
+from spikeleak.stats.roc import Roc
 
 Kept = TypeVar("Kept")
 STAND_INS = 8  # models

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from spikeleak.auditing.split import Split
-from spikeleak.auditing.statistics.people import People
 from spikeleak.errors import InputError
 from spikeleak.seeds import generator
+from spikeleak.stats.people import People
 
 MIN_CLASS = 4  # one record for each of the four splits
 MIN_PEOPLE = 4  # two members and two others

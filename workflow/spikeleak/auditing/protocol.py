@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from spikeleak.auditing.attacks.catalogue import Chosen
+from spikeleak.attacks.catalogue import Chosen
 from spikeleak.auditing.evidence import Evidence, Outcome, Round
 from spikeleak.auditing.membership import Membership
 from spikeleak.auditing.results import Decision, RoundResult
-from spikeleak.auditing.statistics.epsilon import choose_guesses
-from spikeleak.auditing.statistics.metrics import FPRS, Scored
-from spikeleak.auditing.statistics.people import People
-from spikeleak.auditing.statistics.roc import Roc, allowed
 from spikeleak.hooks import resolve
+from spikeleak.stats.epsilon import choose_guesses
+from spikeleak.stats.metrics import FPRS, Scored
+from spikeleak.stats.people import People
+from spikeleak.stats.roc import Roc, allowed
 
 Graded = tuple[dict[str, Scored], list[RoundResult]]
 

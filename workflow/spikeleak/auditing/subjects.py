@@ -7,9 +7,9 @@ import numpy as np
 
 from spikeleak.auditing.evidence import Round
 from spikeleak.auditing.protocol import Part, Trial
-from spikeleak.auditing.statistics.people import People
 from spikeleak.errors import InputError
 from spikeleak.seeds import generator
+from spikeleak.stats.people import People
 
 TRAINED, UNSEEN = "subjects", "subjects_unseen"
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from spikeleak.auditing.attacks.catalogue import attack_named
-from spikeleak.auditing.findings import Findings
+from spikeleak.attacks.catalogue import attack_named
+from spikeleak.auditing.attack_selection import Findings
 from spikeleak.auditing.results import Check
-from spikeleak.auditing.statistics.metrics import FPRS
+from spikeleak.stats.metrics import FPRS
 
 LEAKS, NONE_FOUND, UNRELIABLE = "leaks", "none_found", "unreliable"
 TOP_RANKS = "top_ranks_p"

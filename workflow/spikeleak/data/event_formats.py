@@ -6,8 +6,8 @@ import numpy as np
 
 from spikeleak.data.aedat import read_aedat
 from spikeleak.data.clocks import unwrapped
-from spikeleak.data.decoded import read_aedat4, read_dat, read_raw
 from spikeleak.data.events import Columns, truncated
+from spikeleak.data.faery_formats import read_aedat4, read_dat, read_raw
 from spikeleak.data.listing import ARRAY_SUFFIXES
 from spikeleak.data.record_files import read_events
 

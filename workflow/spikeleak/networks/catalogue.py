@@ -58,7 +58,7 @@ MODELS = {
     "mlp": _dense("mlp"),
     "rnn": _dense("rnn"),
 }
-FACTORY = Architecture("networks.own.factory:from_factory", (), ALL_KINDS, convertible=False)
+FACTORY = Architecture("networks.user_code.factory:from_factory", (), ALL_KINDS, convertible=False)
 # The factory's argument that carries each setting. A factory without it would ignore the setting unnoticed.
 CARRIED_BY = {"width": "width", "neuron": "activation", "surrogate": "activation", "tau": "activation"}
 

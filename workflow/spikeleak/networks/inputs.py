@@ -13,8 +13,8 @@ from spikeleak.data.kinds import Kind
 from spikeleak.data.records import Records
 from spikeleak.hooks import resolve
 from spikeleak.networks.gpu import memory
-from spikeleak.networks.own.augmentation import augment
 from spikeleak.networks.recipe import Recipe
+from spikeleak.networks.user_code.augmentation import augment
 
 _CHANNELS = 128  # of the largest layer of a built-in network, at full width and the input's resolution
 

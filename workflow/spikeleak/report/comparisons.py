@@ -7,8 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from spikeleak.auditing.attacks.catalogue import attack_named, in_order
-from spikeleak.auditing.statistics import intervals, repeats
+from spikeleak.attacks.catalogue import attack_named, in_order
 from spikeleak.report import groups, tables
 from spikeleak.report.formats import frame
 from spikeleak.report.groups import EPOCHS, SEED, Repeats
@@ -18,6 +17,7 @@ from spikeleak.report.measures import Measures
 from spikeleak.report.pairs import Pair, curve_pairs, repeat_pairs
 from spikeleak.report.pooled import pooled_rows
 from spikeleak.report.results import Result, Run
+from spikeleak.stats import intervals, over_seeds
 
 Row = dict[str, Any]
 _COMPARISONS = (
@@ -93,7 +93,7 @@ def _difference(pair: Pair[Repeats], attack: str, measures: Measures) -> Differe
     paired = pair.a.splits == pair.b.splits
     if len(a) == len(b) == 1:  # as in comparisons.csv
         return Difference(pair, attack, intervals.difference(a[0].estimate, b[0].estimate, paired))
-    return Difference(pair, attack, repeats.difference(a, b, paired))
+    return Difference(pair, attack, over_seeds.difference(a, b, paired))
 
 
 def _compare_study(results: list[Result], margins: dict[str, float]) -> Compared:

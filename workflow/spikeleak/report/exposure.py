@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from spikeleak.auditing.statistics.roc import allowed
 from spikeleak.auditing.verdict import LEAKS
 from spikeleak.report.results import Result
+from spikeleak.stats.roc import allowed
 
 RECORD_COLUMNS = (
     "study",

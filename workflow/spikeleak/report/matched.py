@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from spikeleak.auditing.statistics.matching import SATURATED, UNDECIDED, Accuracies, Matched, match, shared_levels
 from spikeleak.report.groups import Curve, Repeats
 from spikeleak.report.measures import Measures
 from spikeleak.report.pairs import Pair
+from spikeleak.stats.matching import SATURATED, UNDECIDED, Accuracies, Matched, match, shared_levels
 
 MATCHED_ON = ("test_accuracy", "train_accuracy")
 

@@ -6,11 +6,11 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from spikeleak.auditing.statistics.intervals import Estimate
-from spikeleak.auditing.statistics.metrics import FPRS, Scored
-from spikeleak.auditing.statistics.repeats import Repeat
 from spikeleak.report.groups import Repeats
 from spikeleak.report.results import Result
+from spikeleak.stats.intervals import Estimate
+from spikeleak.stats.metrics import FPRS, Scored
+from spikeleak.stats.over_seeds import Repeat
 
 _CACHE_BYTES = 500e6
 _BYTES_PER_SCORE = 20  # five metrics, each a double for every two targets

@@ -5,7 +5,7 @@ from pydantic import field_validator
 from spikeleak.data.datasets import DATASETS
 from spikeleak.values import Strict, choose
 
-# As in `auditing.statistics.metrics`, which imports SciPy. Reading a config must stay quick.
+# As in `stats.metrics`, which imports SciPy. Reading a config must stay quick.
 METRICS = ("balanced_accuracy", "auc", "tpr_at_0.1", "tpr_at_0.01", "tpr_at_0.001")
 _WIDEST_MARGIN = 0.25
 

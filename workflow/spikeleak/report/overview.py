@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from spikeleak.auditing.attacks.catalogue import ACCESS
-from spikeleak.auditing.statistics.metrics import FPRS
+from spikeleak.attacks.catalogue import ACCESS
 from spikeleak.report.exposure import above_chance
 from spikeleak.report.formats import percent, with_interval, with_ties, without_blank_columns
 from spikeleak.report.labels import label, metric_name, varying
 from spikeleak.report.results import Result
+from spikeleak.stats.metrics import FPRS
 
 _HOLDS = {"subjects": "records that were trained on", "subjects_unseen": "only other records"}
 _MOST_PEOPLE = 5

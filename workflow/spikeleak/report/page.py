@@ -9,11 +9,11 @@ import jinja2
 import pandas as pd
 
 from spikeleak import __version__
-from spikeleak.report import overview, paper_tables, verdicts, wording
+from spikeleak.report import cell_warnings, overview, paper_tables, verdicts
 from spikeleak.report.comparisons import Compared
+from spikeleak.report.figure_list import Picture
 from spikeleak.report.formats import without_blank_columns
-from spikeleak.report.gallery import Picture
-from spikeleak.report.plain import plain
+from spikeleak.report.lay_summary import plain
 from spikeleak.report.results import Result, Run
 
 MOST_ROWS = 300  # of any table on the page; the CSV files have all
@@ -74,7 +74,7 @@ def render(
         challenge=overview.challenge(run.challenge_scores),
         studies=studies,
         pictures=pictures,
-        flags=wording.flags(run),
+        flags=cell_warnings.flags(run),
         skipped=pd.DataFrame(run.skipped),
         cells=[(result, name, overview.ranking(result)) for result, name in named],
         credits=run.credits,

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from spikeleak.auditing.statistics.repeats import pooled_limits
 from spikeleak.report.groups import Repeats
 from spikeleak.report.measures import Measures
+from spikeleak.stats.over_seeds import pooled_limits
 
 _NOT_AVERAGED: dict[str, Callable[..., Any]] = {
     "targets": sum,

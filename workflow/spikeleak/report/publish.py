@@ -9,8 +9,8 @@ import pandas as pd
 
 from spikeleak.report import comparisons, exposure, ownership, page, paper_tables, study_tables, tables
 from spikeleak.report.comparisons import Compared
+from spikeleak.report.figure_list import draw_all
 from spikeleak.report.formats import file_name, write_csv, write_for_paper
-from spikeleak.report.gallery import draw_all
 from spikeleak.report.results import Run
 from spikeleak.storage import write_text
 

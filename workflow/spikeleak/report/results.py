@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from spikeleak.auditing.findings import Findings
+from spikeleak.auditing.attack_selection import Findings
 from spikeleak.auditing.verdict import UNRELIABLE, Verdict
 from spikeleak.report.labels import OPTIONS, label, setting_names, varying
 from spikeleak.report.options import ReportOptions

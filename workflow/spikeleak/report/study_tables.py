@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from spikeleak.auditing.attacks.catalogue import PAPER_ATTACKS, in_order
+from spikeleak.attacks.catalogue import PAPER_ATTACKS, in_order
 from spikeleak.report.formats import percent, with_interval
 from spikeleak.report.labels import varying
 from spikeleak.report.published import published

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from spikeleak.auditing.attacks.catalogue import FOR_VERDICTS
-from spikeleak.auditing.statistics.metrics import ATTACKER_COLUMNS, COLUMNS, TIES_COLUMNS
+from spikeleak.attacks.catalogue import FOR_VERDICTS
 from spikeleak.auditing.verdict import AT_MOST
 from spikeleak.report.formats import frame
 from spikeleak.report.results import Result, Run
+from spikeleak.stats.metrics import ATTACKER_COLUMNS, COLUMNS, TIES_COLUMNS
 
 _SIZES = ("members", "non_members")
 ATTACK_COLUMNS = (

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from spikeleak.auditing.attacks.catalogue import choose_attack
+from spikeleak.attacks.catalogue import choose_attack
 from spikeleak.auditing.evidence import Evidence, Outcome, Round
 from spikeleak.auditing.protocol import Trial, run_attack
 

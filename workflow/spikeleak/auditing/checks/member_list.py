@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spikeleak.auditing.attacks.catalogue import FOR_VERDICTS, Chosen
+from spikeleak.attacks.catalogue import FOR_VERDICTS, Chosen
 from spikeleak.auditing.evidence import Evidence
 from spikeleak.auditing.protocol import Trial, attack_own
 from spikeleak.auditing.results import Check
-from spikeleak.auditing.statistics.intervals import Z
-from spikeleak.auditing.statistics.metrics import Scored
+from spikeleak.stats.intervals import Z
+from spikeleak.stats.metrics import Scored
 
 NAME = "member_list"
 

@@ -12,9 +12,9 @@ from spikeleak.networks.gpu.graphs import GraphedStep
 from spikeleak.networks.gpu.neurons import fuse, fused
 from spikeleak.networks.gpu.workloads import Workload
 from spikeleak.networks.models.neurons import make_neuron, potentials, subtracting
-from spikeleak.networks.training.gradients import record_gradients
 from spikeleak.networks.training.objective import make_objective
 from spikeleak.networks.training.optimizer import make_optimizer
+from spikeleak.networks.training.per_record_gradients import record_gradients
 from spikeleak.networks.training.step import eager_step
 
 _CPU = torch.device("cpu")

@@ -16,8 +16,8 @@ from spikeleak.networks.models.neurons import make_neuron
 from spikeleak.networks.models.outputs import usual_loss
 from spikeleak.networks.models.quantisation import quantise
 from spikeleak.networks.models.weights import restore
-from spikeleak.networks.own.factory import own_network
 from spikeleak.networks.recipe import Recipe
+from spikeleak.networks.user_code.factory import own_network
 
 
 def _built_in(parts: Parts) -> Stack:

@@ -12,8 +12,8 @@ from spikeleak.networks.gpu.memory import gradient_floats
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.network import Network
 from spikeleak.networks.queries.blackbox import collect
-from spikeleak.networks.training.gradients import Gradients, floats_per_record, record_gradients
 from spikeleak.networks.training.objective import Objective, make_objective
+from spikeleak.networks.training.per_record_gradients import Gradients, floats_per_record, record_gradients
 
 FLOATS = 2**27  # of gradients held at one time on a CPU
 SCALE_RECORDS = 256  # whose logits give a model's scale

@@ -5,14 +5,14 @@ import torch
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from spikeleak.auditing.attacks.catalogue import Options
-from spikeleak.auditing.attacks.lira import likelihood_ratio
+from spikeleak.attacks.catalogue import Options
+from spikeleak.attacks.lira import likelihood_ratio
 from spikeleak.auditing.evidence import Evidence, Outcome, Round
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.network import Network
 from spikeleak.networks.queries.alignment import few_at_a_time
-from spikeleak.networks.training.gradients import record_gradients
 from spikeleak.networks.training.objective import make_objective
+from spikeleak.networks.training.per_record_gradients import record_gradients
 
 
 def ask(network: Network, inputs: Inputs, positions: np.ndarray) -> dict[str, np.ndarray]:

@@ -18,8 +18,8 @@ from spikeleak.networks.queries.alignment import (
 )
 from spikeleak.networks.queries.blackbox import Arrays
 from spikeleak.networks.queries.copies import joined
-from spikeleak.networks.training.gradients import after_own_step, record_gradients
 from spikeleak.networks.training.objective import Objective
+from spikeleak.networks.training.per_record_gradients import after_own_step, record_gradients
 from spikeleak.seeds import generator
 
 INPUT_STEPS, DESCENT, ASCENT = 10, -0.1, 0.01

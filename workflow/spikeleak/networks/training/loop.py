@@ -14,15 +14,15 @@ from spikeleak.data.augmentation import DRAWS
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.building import network_for
 from spikeleak.networks.models.network import Network
-from spikeleak.networks.own.start import trained_start
 from spikeleak.networks.randomness import fill_all, secret_generator, seed_all
 from spikeleak.networks.recipe import Recipe
 from spikeleak.networks.training import checkpoint
+from spikeleak.networks.training.dp_sgd import PrivateStep, certify
 from spikeleak.networks.training.learner import History, Model, is_finite
 from spikeleak.networks.training.optimizer import make_optimizer
-from spikeleak.networks.training.private import PrivateStep, certify
 from spikeleak.networks.training.silence import warn_if_silent
 from spikeleak.networks.training.step import Step, make_step
+from spikeleak.networks.user_code.trained_start import trained_start
 from spikeleak.seeds import derive, generator
 
 log = logging.getLogger(__name__)

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from spikeleak.auditing.statistics.metrics import CURVE
 from spikeleak.report.figures.sheet import CHANCE, Style, name_axes, sheet, style
 from spikeleak.report.groups import Repeats
 from spikeleak.report.results import Result, cell_labels
+from spikeleak.stats.metrics import CURVE
 
 _COLUMNS = 4
 _TICKS = {-4: "0.01%", -3: "0.1%", -2: "1%", -1: "10%", 0: "100%"}

@@ -1,0 +1,174 @@
+"""An audit of outputs that are already at hand."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spikeleak.api import arguments
+from spikeleak.api.outputs import read_outputs
+from spikeleak.api.result import Found
+from spikeleak.attacks.catalogue import ATTACKS, OUTPUTS, Chosen, ClassifierOptions, choose_attack, for_verdict
+from spikeleak.attacks.user_attack import with_function
+from spikeleak.auditing.assess import Premises, assess
+from spikeleak.auditing.attack_selection import Findings
+from spikeleak.auditing.checks.distinct import equal_models
+from spikeleak.auditing.checks.input_features import features_in_chunks
+from spikeleak.auditing.checks.overlaps import overlapping
+from spikeleak.auditing.evidence import Evidence
+from spikeleak.auditing.membership import Membership
+from spikeleak.auditing.protocol import arrange, independent
+from spikeleak.auditing.subjects import splits_people, with_people
+from spikeleak.auditing.verdict import decide
+from spikeleak.errors import InputError, unknown
+from spikeleak.hooks import is_hook
+from spikeleak.report.results import Result, Run
+from spikeleak.stats.metrics import Scored
+
+AttackName = str | Callable[..., Any]
+_NO_INPUTS = (
+    "Without `inputs`, the records themselves were not checked for duplicates, nor for a difference between members "
+    "and the others that could pass for a leak. Pass them."
+)
+
+
+def _references_needed(chosen: Chosen) -> int:
+    return chosen.attack.min_pool - 2  # a pool also holds the target and its partner
+
+
+def _choose(given: AttackName, possible: dict[str, Chosen]) -> Chosen:
+    if callable(given):
+        chosen = choose_attack(f"{getattr(given, '__module__', 'own')}:{getattr(given, '__name__', 'attack')}")
+        return replace(chosen, attack=replace(chosen.attack, score=partial(with_function, given)))
+    if is_hook(given):
+        return choose_attack(given)
+    name = str(given).strip().lower()
+    if name in ATTACKS and name not in possible:
+        raise InputError(f"attacks: {name} needs more than outputs. Choose from: {', '.join(possible)}.")
+    if name not in possible:
+        raise InputError(f"attacks: {unknown('attack', given, possible)}")
+    return possible[name]
+
+
+def _attacks(given: AttackName | Iterable[AttackName] | None, references: int, counts: int) -> list[Chosen]:
+    possible = {
+        chosen.name: chosen
+        for chosen in map(choose_attack, ATTACKS)
+        if (chosen.query == OUTPUTS or chosen.attack.access == "label") and chosen.attack.reads == "outputs"
+    }
+    if given is None:
+        strategy = "snn" if counts else "ann"
+        suited = [
+            c for c in possible.values() if strategy in c.attack.strategies and _references_needed(c) <= references
+        ]
+        # The classifiers are slow, and weaker than the rest. `combined` knows all that `label_only` would.
+        left_out = {"label_only", "combined" if references < 2 else "shadow_calibrated"}
+        return [c for c in suited if c.attack.options is not ClassifierOptions and c.name not in left_out]
+    listed = [given] if isinstance(given, str) or callable(given) else list(given)
+    attacks: dict[str, Chosen] = {}
+    for each in listed:
+        chosen = _choose(each, possible)
+        if _references_needed(chosen) > references:
+            needed = _references_needed(chosen)
+            raise InputError(f"references: {chosen.name} needs at least {needed} models, and there are {references}.")
+        if callable(each) and chosen.name in attacks:
+            raise InputError(f"attacks: two functions are named {chosen.name}. Give each a name of its own.")
+        attacks[chosen.name] = chosen
+    if not attacks:
+        raise InputError("attacks: is empty. Name at least one, or pass None for the usual ones.")
+    return list(attacks.values())
+
+
+def _refuse_copies(answers: list[dict[str, np.ndarray]], models: list[int]) -> None:
+    if equal := equal_models([answers[model]["outputs"] for model in models]):
+        first, second = ("outputs" if each == len(models) - 1 else f"references[{models[each]}]" for each in equal)
+        raise InputError(
+            f"references: {first} and {second} are equal on every record, so they are copies of one model. "
+            "Train a new model for each row of `reference_member`; do not fit one object again."
+        )
+
+
+def _overlaps(inputs: np.ndarray) -> np.ndarray:
+    """Time may be either of the first two axes of a record."""
+    views = [inputs.swapaxes(1, axis) for axis in range(1, min(inputs.ndim, 3))]
+    return np.concatenate([np.empty((0, 2), int), *(overlapping(view, np.arange(len(view))) for view in views)])
+
+
+def audit(
+    outputs: Any,
+    labels: Any,
+    member: Any,
+    references: Any,
+    reference_member: Any,
+    kind: str = "logits",
+    inputs: Any = None,
+    subjects: Any = None,
+    attacks: AttackName | Iterable[AttackName] | None = None,
+) -> Found:
+    """Measure how much a model's outputs reveal about which records it trained on.
+
+    outputs: the target's, [N, classes] or [N, T, classes].
+    labels: [N] class numbers.
+    member: [N], True for the target's training records. It grades the attacks, and none of them sees it.
+    references: [M, N, ...], the outputs of models trained in the same way on other parts of these records.
+    reference_member: [M, N], their training records, in any pattern.
+    kind: "logits", "probabilities", or "spikes" for counts or rates.
+    inputs: [N, ...], the records themselves, for the checks.
+    subjects: [N], whose each record is. Where all models leave out whole people, those are audited too.
+    attacks: names, or functions of your own. By default, all that need only outputs, but `outputs` and `top3`.
+        They choose the rows of the tables. The verdict also takes `loss` and the calibrated attacks into account.
+    """
+    given = read_outputs(outputs, references, labels, kind)
+    answers, counts, labels = given.answers, given.counts, given.labels
+    records, models = len(labels), len(answers) - 1
+    member = arguments.mask("member", member, (records,), "True or False for each record of `outputs`")
+    known = arguments.mask("reference_member", reference_member, (models, records), "a row for each of `references`")
+    inputs = None if inputs is None else arguments.inputs_of(inputs, records)
+    subjects = None if subjects is None else arguments.subjects_of(subjects, records)
+    kept = independent(known, member)
+    if not kept.all():
+        which = f"reference_member: rows {np.flatnonzero(~kept).tolist()} are the target's own split or its complement"
+        if not (kept & known.any(1) & ~known.all(1)).any():
+            raise InputError(f"{which}, which would give its members away. Train references on other random halves.")
+        warnings.warn(f"{which}, so they are left out.", stacklevel=2)
+    _refuse_copies(answers, [*np.flatnonzero(kept), models])
+    chosen = _attacks(attacks, int(kept.sum()), counts)
+
+    asked = [each.name for each in chosen]
+    chosen += [choose_attack(name) for name in for_verdict(int(kept.sum()), outputs_only=True) if name not in asked]
+    evidence = Evidence(
+        labels, models + 1, counts, lambda _, model: answers[model], "mse" if counts else "cross_entropy"
+    )
+    evidence = evidence.decoded(np.array([models]))
+    membership = Membership(np.arange(records), labels, np.zeros(records, bool), known, ~known, np.ones_like(known))
+    trial, scored = arrange(membership, True, member, subjects=subjects), dict[tuple[str, str], Scored]()
+    if splits_people(trial):
+        with suppress(InputError):  # too few people on a side; the result says that it did not ask about people
+            trial = with_people(trial)
+    described = None if inputs is None else features_in_chunks(lambda some: inputs[some], records, inputs[0].size)
+    premises = Premises(described, None if inputs is None else _overlaps(inputs), subjects, random_split=False)
+    assessment = assess(
+        evidence, trial, chosen, lambda name, subset, each: scored.update({(name, subset): each}), premises
+    )
+    assessment.summary.decoding = ", ".join(filter(None, [evidence.decoding, given.arrangement]))
+    findings = Findings(assessment, lambda attack, subset: scored[attack, subset])
+
+    ids = np.arange(records).astype(str)
+    result = Result(
+        "audit",
+        "own",
+        findings.only(asked),
+        decide(findings),
+        asked=asked,
+        own=True,
+        people=lambda subset: trial.ids(ids)[subset],
+        has_subjects=subjects is not None,
+        records=lambda: pd.DataFrame({"record": ids, "class": labels.astype(str)}).iloc[trial.columns["all"]],
+    )
+    shown = {key: each for key, each in scored.items() if key[0] in asked}
+    return Found(Run([result], notes=[_NO_INPUTS] if inputs is None else []), shown, trial.ids(ids))

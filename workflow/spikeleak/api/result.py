@@ -1,0 +1,64 @@
+"""What `spikeleak.audit` returns."""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from spikeleak.report import tables, verdicts
+from spikeleak.report.options import ReportOptions
+from spikeleak.report.results import Run
+from spikeleak.stats.metrics import Scored
+
+
+class Found:
+    """Its tables have the columns of the workflow's, without the settings."""
+
+    def __init__(self, run: Run, scored: dict[tuple[str, str], Scored], ids: dict[str, np.ndarray]) -> None:
+        self._run, self._scored, self._ids = run, scored, ids
+
+    @property
+    def verdict(self) -> str:
+        """`leaks`, `none_found` or `unreliable`."""
+        return str(self.summary["verdict"].item())
+
+    @cached_property
+    def checks(self) -> pd.DataFrame:
+        return tables.checks(self._run).infer_objects()
+
+    def __repr__(self) -> str:
+        return "\n".join([*verdicts.headline(self._run.results), *verdicts.cautions(self._run)])
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        return tables.summary(self._run).infer_objects()
+
+    @cached_property
+    def attacks(self) -> pd.DataFrame:
+        table = tables.attacks(self._run)
+        return table[table["attack"].isin(self._run.results[0].asked)].infer_objects()
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        parts = [
+            pd.DataFrame(
+                {"attack": attack, "subset": subset, "target": "own", "record": self._ids[subset]} | scored.columns(0)
+            )
+            for (attack, subset), scored in self._scored.items()
+        ]
+        return pd.concat(parts, ignore_index=True)
+
+    def save(self, folder: str | Path, *, show_records: bool = False) -> None:
+        """Write `tables/`, `figures/`, `report.html` and `scores.parquet`. Other files in the folder stay.
+
+        Only with `show_records` do the page and the figures show records and name people. The tables always do.
+        """
+        from spikeleak.report.publish import publish  # plotting takes seconds to import
+
+        publish(
+            replace(self._run, options=ReportOptions(show_records=show_records)),
+            Path(folder).expanduser(),
+            {"scores.parquet": self.scores},
+        )

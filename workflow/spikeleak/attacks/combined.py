@@ -1,0 +1,46 @@
+"""Learned attacks on one answer a record, for models that cannot be asked about altered copies."""
+
+import numpy as np
+
+from spikeleak.attacks.catalogue import RepeatOptions
+from spikeleak.attacks.learned import centred, learned, timing
+from spikeleak.auditing.evidence import Evidence, Outcome, Round
+
+
+def _label_and_best_other(evidence: Evidence, model: int) -> np.ndarray:
+    """[N, 2], both higher for members. Logits are taken from their mean, because an added constant means nothing."""
+    values = evidence.signals(model).values / evidence.scales[model]
+    if not evidence.counts:
+        values = values - values.mean(1, keepdims=True)
+    is_label = np.arange(values.shape[1]) == evidence.labels[:, None]
+    return np.stack([values[is_label], -np.where(is_label, -np.inf, values).max(1)], 1)
+
+
+def _level(evidence: Evidence, model: int) -> np.ndarray:
+    """[N, 1]: the mean over classes. A softmax ignores it, but spike times and potentials can all shift together."""
+    level = centred(evidence.signals(model).values.mean(1, keepdims=True), evidence.labels)
+    return level / (level.std() + 1e-4 * evidence.scales[model])
+
+
+def of_one_answer(evidence: Evidence, model: int, membrane: bool) -> np.ndarray:
+    """[N, F]: six statistics as they are and less each class's mean, the outputs' level, and their course over time."""
+    usual = [evidence.standardised(name)[model] for name in ("margin", "logit", "confidence")]
+    plain = np.column_stack([*usual, evidence.statistic("correct", models=np.array([model]))[0]])
+    plain = np.hstack([plain, _label_and_best_other(evidence, model)])
+    columns = [plain, centred(plain, evidence.labels), _level(evidence, model), *timing(evidence, model, membrane)]
+    return np.hstack(columns, dtype=np.float32)
+
+
+def _attack(evidence: Evidence, turn: Round, membrane: bool) -> Outcome:
+    def statistics() -> np.ndarray:
+        return np.stack([of_one_answer(evidence, model, membrane) for model in range(evidence.models)])
+
+    return learned(evidence.keep(("one answer", membrane), statistics), evidence, turn)
+
+
+def combined(evidence: Evidence, turn: Round, _: RepeatOptions) -> Outcome:
+    return _attack(evidence, turn, membrane=False)
+
+
+def shadow_calibrated(evidence: Evidence, turn: Round, _: RepeatOptions) -> Outcome:
+    return _attack(evidence, turn, membrane=True)

@@ -1,0 +1,44 @@
+"""Choosing a calibrated attack's statistic and parameters on references, never on the target."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from spikeleak.attacks.catalogue import (
+    OUTPUTS,
+    ViewOptions,
+)
+from spikeleak.auditing.evidence import Evidence, Outcome, Round
+
+Formula = Callable[..., np.ndarray]  # (target, inside, outside, **parameters) to scores
+
+
+def tuned(turn: Round, statistics: dict[str, np.ndarray], formula: Formula, **grid: Sequence[Any]) -> Outcome:
+    """Score with the statistic and parameters that do best on references standing in for the target."""
+    choices = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+    stand_ins, best = turn.stand_ins(), None
+    for name, values in statistics.items():
+        given = [(values[each.targets], *each.sides(values)) for each in stand_ins]
+        for choice in choices:
+            validation = np.concatenate([formula(*arguments, **choice) for arguments in given])
+            strength = turn.strength(validation)
+            if best is None or strength > best[0]:
+                best = strength, name, choice, validation
+    assert best is not None
+    _, name, choice, validation = best
+    scores = formula(statistics[name][turn.targets], *turn.sides(statistics[name]), **choice)
+    return Outcome(scores, validation, {"statistic": name, **choice})
+
+
+def candidates(
+    evidence: Evidence, options: ViewOptions, *names: str, temperature: float = 1.0
+) -> dict[str, np.ndarray]:
+    """Each statistic of the record itself and, against an augmented model, its mean with augmented views."""
+    found = {name: evidence.standardised(name, OUTPUTS, temperature) for name in names}
+    if evidence.query != OUTPUTS:
+        for name in names:
+            summed = found[name] + options.views * evidence.standardised(name, evidence.query, temperature)
+            found[f"{name} with views"] = summed / (options.views + 1)
+    return found

@@ -1,0 +1,1 @@
+"""Slurm: what a job asks for, and how it survives time limits and lost nodes."""

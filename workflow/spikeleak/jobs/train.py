@@ -1,0 +1,165 @@
+"""Making a cell's models and storing them."""
+
+import copy
+import logging
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spikeleak.auditing.membership import Membership
+from spikeleak.config.cell import Cell, slot_name
+from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.validation import Glimpse
+from spikeleak.names import md5
+from spikeleak.networks.models.building import build
+from spikeleak.networks.models.conversion import activation_scales, convert
+from spikeleak.networks.models.network import Network, Stack
+from spikeleak.networks.models.weights import arrays_of, restore
+from spikeleak.networks.training.learner import Learner, Model
+from spikeleak.networks.training.loop import Loop
+from spikeleak.networks.training.trainer import Trainer
+from spikeleak.storage import Damaged, write_arrays, write_text
+from spikeleak.store import dp_folders, stored_membership
+from spikeleak.store.metadata import ModelFacts, Origin, require_whole
+
+log = logging.getLogger(__name__)
+Tracker = Callable[[Workbench, int, Network, int], dict[str, float]]  # bench, model's index, network, epoch
+
+
+def _store(bench: Workbench, model: str, network: Network, source: str | None = None, **more: Any) -> None:
+    """The facts go last, so that they never describe other weights."""
+    facts, layout = bench.facts([source] if source else []), bench.layout
+    layout.model_facts(model).unlink(missing_ok=True)
+    network.rest()
+    write_arrays(layout.weights(model), arrays_of(network.stored.state_dict()), {})
+    more |= {"source": source, "settings": network.settings, "files_watched": True}
+    made = ModelFacts(**facts, **more, checksum=md5(layout.weights(model)))
+    if bench.cell.settings.private:
+        dp_folders.set_apart(layout, model)
+    dp_folders.write_model_facts(layout, model, made.model_dump())
+
+
+def _store_trained(bench: Workbench, name: str, model: Model) -> None:
+    write_text(bench.layout.history(name), pd.DataFrame(model.history).to_csv(index=False))
+    _store(bench, name, model.network, diverged=model.diverged, privacy=model.guarantee)
+
+
+def train_model(bench: Workbench, name: str, members: np.ndarray, role: str, loop: Loop) -> Network:
+    """Train and store one model, with the user's trainer if there is one.
+
+    The checkpoint stays for the next stage to delete: Snakemake discards the outputs of a job that it did not see end.
+    """
+    trainer = bench.cell.settings.trainer
+    learner: Learner = Trainer(trainer) if trainer else loop
+    model = learner.fit(bench.inputs, members, role)
+    _store_trained(bench, name, model)
+    if trainer and loop.accuracy and not model.diverged:
+        # From the stored weights, because a trainer may have wrapped parts of the network.
+        log.info("%s is trained: %s", role, loop.accuracy(bench.network(bench.layout.weights(name))))
+    return model.network
+
+
+def _begin(bench: Workbench, model: str, membership: Membership) -> None:
+    """Store a model's records before it sees any. A checkpoint from other records or other code cannot be resumed."""
+    layout, fingerprint = bench.layout, bench.store.fingerprint
+    layout.model_facts(model).unlink(missing_ok=True)
+    if bench.cell.settings.private:
+        dp_folders.set_apart(layout, model)
+    if before := stored_membership.read(layout, model, fingerprint):
+        same_code = not bench.watch.differences(Origin.read(layout.membership(model)))
+        same_records = before.records_checksum == membership.records_checksum
+        if not (same_code and same_records and np.array_equal(before.member, membership.member)):
+            layout.checkpoint(model).unlink(missing_ok=True)
+    else:
+        layout.checkpoint(model).unlink(missing_ok=True)
+    _note_origin(bench, model, membership)
+
+
+def _note_origin(bench: Workbench, model: str, membership: Membership) -> None:
+    path, code = bench.layout.membership(model), bench.watch.code_and_named_files
+    if bench.layout.checkpoint(model).exists() and path.exists():  # its epochs may have read other files
+        code = (Origin.read(path).code or {}) | code
+    Origin(fingerprint=bench.store.fingerprint, code=code).write_with(path, asdict(membership))
+
+
+def _stopped_after(bench: Workbench, epochs: int) -> Workbench:
+    """The bench of the cell that differs only in its epochs. It shares the records, which may fill a GPU."""
+    shorter = copy.copy(bench)
+    settings = bench.cell.settings.model_copy(update={"epochs": epochs})
+    shorter.cell = Cell(settings=settings, source=bench.cell.source, files=bench.cell.files)
+    shorter.inputs = copy.copy(bench.inputs)
+    shorter.inputs.recipe = shorter.cell.recipe
+    return shorter
+
+
+def _is_stored(bench: Workbench, role: str, tracked: bool) -> bool:
+    """Whether this model is there, whole, and from the present records and code."""
+    layout, name = bench.layout, bench.cell.model(role)
+    try:
+        facts, columns = ModelFacts.read(layout.model_facts(name)), pd.read_csv(layout.history(name)).columns
+        current = facts.fingerprint == bench.store.fingerprint and not bench.watch.differences(facts)
+        return current and facts.checksum == md5(layout.weights(name)) and ("member_loss" in columns or not tracked)
+    except (FileNotFoundError, Damaged):
+        return False
+
+
+def _train_slot(bench: Workbench, index: int, tracker: Tracker | None, shorter: Sequence[int]) -> None:
+    """Train one model, and on the way store those that stop after the `shorter` numbers of epochs."""
+    cell, membership, role = bench.cell, bench.membership, slot_name(index)
+    name, stored, passed = cell.model(role), membership.of_model(index), set()
+    noted = set(bench.watch.code)
+
+    def store_if_asked(model: Model) -> None:
+        if bench.watch.code.keys() - noted:  # before the checkpoint, which follows from the files read so far
+            _note_origin(bench, name, stored)
+            noted.update(bench.watch.code)
+        if len(model.history) in shorter:
+            stopped = _stopped_after(bench, len(model.history))
+            early = stopped.cell.model(role)
+            _begin(stopped, early, stored)
+            for epoch in range(1, len(model.history) + 1) if tracker else ():
+                (target := bench.layout.epoch_features(early, epoch)).parent.mkdir(exist_ok=True)
+                shutil.copyfile(bench.layout.epoch_features(name, epoch), target)
+            _store_trained(stopped, early, model)
+            passed.add(len(model.history))
+
+    _begin(bench, name, stored)
+    member, key = stored.member[0], f"{bench.store.fingerprint} tracked={tracker is not None}"
+    after_epoch = partial(tracker, bench, index) if tracker else None
+    nominal = int((member & ~membership.canary).sum()) + cell.settings.canaries // 2
+    loop = Loop(bench.layout.checkpoint(name), key, nominal, after_epoch, store_if_asked, Glimpse(bench, index))
+    train_model(bench, name, np.flatnonzero(member), role, loop)
+    # The run can miss some: it may diverge before them, or resume from a checkpoint beyond them.
+    missed = [epochs for epochs in shorter if epochs not in passed]
+    if not ModelFacts.read(bench.layout.model_facts(name)).diverged:  # or what is stored is from another run
+        missed = [e for e in missed if not _is_stored(_stopped_after(bench, e), role, tracker is not None)]
+    if missed:
+        _train_slot(_stopped_after(bench, missed[-1]), index, tracker, missed[:-1])
+
+
+def train_pair(bench: Workbench, pair: int, tracker: Tracker | None = None, shorter: Sequence[int] = ()) -> None:
+    """`shorter` is in rising order."""
+    for index in (2 * pair, 2 * pair + 1):
+        _train_slot(bench, index, tracker, shorter)
+
+
+def convert_pair(bench: Workbench, pair: int) -> None:
+    cell, inputs = bench.cell, bench.inputs
+    for index in (2 * pair, 2 * pair + 1):
+        source = cell.ann.model(slot_name(index))
+        weights = require_whole(bench.layout.weights(source))
+        ann = restore(build(inputs.recipe, inputs.shape, inputs.classes), weights).to(bench.device)
+        assert isinstance(ann, Stack)
+        diverged = ModelFacts.read(bench.layout.model_facts(source)).diverged
+        stored = stored_membership.read(bench.layout, source, bench.store.fingerprint)
+        members = (stored or bench.membership.of_model(index)).member[0]
+        batches = (inputs.batch(some)[: 1 if inputs.still else None] for some in inputs.chunks(np.flatnonzero(members)))
+        scales = {} if diverged else activation_scales(ann, batches, int(members.sum()))
+        _store(
+            bench, cell.model(slot_name(index)), convert(ann, scales), diverged=diverged, privacy=None, source=source
+        )

@@ -1,1 +1,0 @@
-"""The one layer that knows configs and paths."""

@@ -1,1 +1,0 @@
-"""The commands that the rules run. They are not a public interface."""

@@ -1,1 +1,0 @@
-"""The work of each rule: stored artifacts in, the science, stored artifacts out."""

@@ -1,0 +1,1 @@
+"""The results folder: what each stored file records about itself, and which files are ours."""

@@ -25,7 +25,7 @@ from spikeleak.data.records import Records
 from spikeleak.data.sources import OwnData, Source
 from spikeleak.graph.bundles import bundles
 from spikeleak.graph.progress import Progress
-from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.context import JobContext
 from spikeleak.jobs.dispatch import Job
 from spikeleak.migrate import before_run
 
@@ -71,7 +71,7 @@ def prepared(plan):
 
 def bench_of(device=CPU, **settings):
     plan = prepared(study(**SMALL | settings))
-    return Workbench(plan.entries[0].cell, plan.layout, device)
+    return JobContext(plan.entries[0].cell, plan.layout, device)
 
 
 def run_stages(plan):

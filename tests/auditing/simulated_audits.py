@@ -58,7 +58,7 @@ class Case:
             return {"outputs": np.stack([true, true - ranked[:, -1]], 1)}
 
         options = {"epochs": 5} if "epochs" in ATTACKS[self.attack].options.model_fields else {}
-        trial = arrange(membership, True, own if self.own else None, subjects=subjects)
-        trial = with_people(trial) if split.by_person else trial
+        ground_truth = arrange(membership, True, own if self.own else None, subjects=subjects)
+        ground_truth = with_people(ground_truth) if split.by_person else ground_truth
         evidence = Evidence(labels, len(member), 0, read, seed=seed)
-        return run_attack(choose_attack(self.attack, options), evidence, trial)[0]
+        return run_attack(choose_attack(self.attack, options), evidence, ground_truth)[0]

@@ -6,7 +6,7 @@ import pytest
 
 from spikeleak.attacks.catalogue import choose_attack
 from spikeleak.auditing.assess import Premises, assess
-from spikeleak.auditing.attack_selection import Findings
+from spikeleak.auditing.attack_selection import AttackSelection
 from spikeleak.auditing.protocol import arrange
 from spikeleak.store import score_file
 from tests.auditing.synthetic import attack, world
@@ -32,10 +32,13 @@ def test_the_threshold_comes_from_the_references():
 @pytest.fixture
 def stored(tmp_path):
     evidence, membership = world(1, 0, 200, protocol="pool", pool_size=6)
-    trial, path = arrange(membership, True, subjects=(np.arange(200) // 5).astype(str)), tmp_path / "scores.parquet"
+    ground_truth, path = (
+        arrange(membership, True, subjects=(np.arange(200) // 5).astype(str)),
+        tmp_path / "scores.parquet",
+    )
     with score_file.writer(path, list("abcdef"), {"all": np.arange(200).astype(str)}) as keep:
-        found = assess(evidence, trial, [choose_attack("loss"), choose_attack("lira")], keep, Premises())
-    return Findings(found, lambda name, subset: score_file.read(path, name, subset, 6)), path
+        found = assess(evidence, ground_truth, [choose_attack("loss"), choose_attack("lira")], keep, Premises())
+    return AttackSelection(found, lambda name, subset: score_file.read(path, name, subset, 6)), path
 
 
 def test_rows_are_the_same_from_the_file(stored):

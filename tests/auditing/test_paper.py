@@ -18,8 +18,8 @@ LOGITS = [[log(2), 0, 0], [log(2), 0, 0], [60, 0, 0]]
 def by_target(name, outputs, counts, options=None):
     answers = {"outputs": np.array(outputs, np.float32), "membrane": np.arange(6.0).reshape(3, 2)}
     evidence = Evidence(np.array([0, 1, 0]), 2, counts, lambda *_: answers, "mse" if counts else "cross_entropy")
-    turn = Round(np.array([0]), np.array([1]), np.array([[True, False, True]]), np.ones((1, 3), bool))
-    return resolve(ATTACKS[name].score)(evidence, turn, options).scores[0]
+    round_ = Round(np.array([0]), np.array([1]), np.array([[True, False, True]]), np.ones((1, 3), bool))
+    return resolve(ATTACKS[name].score)(evidence, round_, options).scores[0]
 
 
 @pytest.mark.parametrize(

@@ -107,8 +107,8 @@ def test_models_that_all_say_the_same_give_finite_scores_at_chance(name):
 
 def test_an_own_model_has_the_whole_pool_as_references():
     _, membership = world(0, 0, 100, **POOL)
-    (turn,) = arrange(membership, True, np.arange(100) < 30).rounds
-    assert (turn.targets.tolist(), turn.references.tolist()) == ([8], list(range(8)))
+    (round_,) = arrange(membership, True, np.arange(100) < 30).rounds
+    assert (round_.targets.tolist(), round_.references.tolist()) == ([8], list(range(8)))
 
 
 def test_alignment_features_by_hand():
@@ -131,8 +131,8 @@ def test_the_search_is_judged_on_models_it_has_not_seen():
 
 def test_a_stand_in_with_one_pair_borrows_the_rounds_variance():
     evidence, membership = world(1, 0, 200, protocol="pool", pool_size=6)
-    turn, values = arrange(membership, True).rounds[0], evidence.statistic("logit")
-    inside = turn.stand_ins()[0].sides(values)[0]
+    round_, values = arrange(membership, True).rounds[0], evidence.statistic("logit")
+    inside = round_.stand_ins()[0].sides(values)[0]
     np.testing.assert_allclose(inside.mean, np.where(membership.member[4], values[4], values[5]), atol=1e-12)
     np.testing.assert_allclose(
         inside.variance(2), np.where(membership.member[2::2], values[2::2], values[3::2]).var(0, ddof=1).mean()
@@ -156,6 +156,6 @@ def test_mico_scores_members_higher():
     hinges = 2 * membership.member[:, :40] + rng.standard_normal((8, 40))
     answers = [{"hinge": each, "loss": rng.random(40)} for each in hinges]
     evidence.read = lambda query, model: {"outputs": np.eye(4)} if query == OUTPUTS else answers[model]
-    trial = arrange(membership, True, challenge=evidence.challenge)
-    trial.rounds, trial.member = trial.rounds[:1], trial.member[:2]
-    assert run_attack(choose_attack("mico"), evidence, trial)[0]["challenge"].auc().value > 0.75
+    ground_truth = arrange(membership, True, challenge=evidence.challenge)
+    ground_truth.rounds, ground_truth.member = ground_truth.rounds[:1], ground_truth.member[:2]
+    assert run_attack(choose_attack("mico"), evidence, ground_truth)[0]["challenge"].auc().value > 0.75

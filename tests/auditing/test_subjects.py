@@ -49,8 +49,8 @@ def test_too_few_people_are_named(people, message):
 
 def pool(name, membership, logits, **options):
     evidence = Evidence(membership.labels, 8, 0, lambda _, model: {"outputs": logits[model]})
-    trial = with_people(arrange(membership, True, subjects=SUBJECTS))
-    return run_attack(choose_attack(name, options), evidence, trial), evidence
+    ground_truth = with_people(arrange(membership, True, subjects=SUBJECTS))
+    return run_attack(choose_attack(name, options), evidence, ground_truth), evidence
 
 
 def test_a_persons_score_is_the_mean_of_their_records():
@@ -95,8 +95,8 @@ def test_the_white_box_attack_keeps_its_records():
     evidence = Evidence(
         LABELS, 8, 0, read, challenge=challenge, gram=np.einsum("anlp,bnlp->abnl", gradients, gradients)
     )
-    trial = arrange(membership, True, challenge=challenge, subjects=SUBJECTS)
-    part = with_people(trial).parts[0]
+    ground_truth = arrange(membership, True, challenge=challenge, subjects=SUBJECTS)
+    part = with_people(ground_truth).parts[0]
     held = part.evidence(evidence)
     assert (part.positions[held.challenge] == challenge).all()
     assert (part.by_record.columns["challenge"] == held.challenge).all()

@@ -20,18 +20,18 @@ from spikeleak.data.records import Records
 from spikeleak.jobs.attack import _answers_path, _evidence
 from spikeleak.stats.intervals import difference
 from spikeleak.store import score_file, stored_membership
-from spikeleak.store.metadata import AnswerFacts
+from spikeleak.store.metadata import AnswerMetadata
 
 WITH_TWO = ("combined", "spike_trace_outputs", "spike_trace", "activity")
 
 
-def with_one_pair(trial):
+def with_one_pair(ground_truth):
     """Pairs 2k and 2k + 1 are each other's references, as in a pool of 4."""
     rounds = []
-    for number, turn in enumerate(trial.rounds):
-        kept = turn.references // 2 == number ^ 1
-        rounds.append(Round(turn.targets, turn.references[kept], turn.member[kept], turn.usable[kept]))
-    return replace(trial, rounds=rounds)
+    for number, round_ in enumerate(ground_truth.rounds):
+        kept = round_.references // 2 == number ^ 1
+        rounds.append(Round(round_.targets, round_.references[kept], round_.member[kept], round_.usable[kept]))
+    return replace(ground_truth, rounds=rounds)
 
 
 def show(name, scored, lira):
@@ -46,13 +46,13 @@ def show(name, scored, lira):
 def measure(entry, layout):
     cell, models = entry.cell, len(entry.cell.slots)
     membership = stored_membership.of_cell(cell, layout, Records(layout.data(cell.data)))
-    counts = AnswerFacts.read(_answers_path(cell, layout, OUTPUTS, cell.slots[0])).counts
-    evidence, trial = _evidence(cell, layout, [], membership, counts), arrange(membership, True)
+    counts = AnswerMetadata.read(_answers_path(cell, layout, OUTPUTS, cell.slots[0])).counts
+    evidence, ground_truth = _evidence(cell, layout, [], membership, counts), arrange(membership, True)
     stored = {name: score_file.read(layout.scores(cell.id), name, "all", models) for name in entry.attacks}
     for name, scored in stored.items():
         show(f"{name}, {models - 2} references", scored, stored["lira"])
     for name in WITH_TWO:
-        scored = run_attack(choose_attack(name), evidence, with_one_pair(trial))[0]["all"]
+        scored = run_attack(choose_attack(name), evidence, with_one_pair(ground_truth))[0]["all"]
         show(f"{name}, 2 references", scored, stored["lira"])
         row = scored.row()
         print(f"{'':39}threshold for 1%: found {row['found_at_0.01']:.1%}, accused {row['accused_at_0.01']:.1%}")

@@ -75,14 +75,14 @@ def augmentation(data):
     import numpy as np
 
     from spikeleak.data.augmentation import DRAWS
-    from spikeleak.jobs.context import Workbench
+    from spikeleak.jobs.context import JobContext
     from spikeleak.networks.training.optimizer import make_optimizer
     from spikeleak.networks.training.step import make_step
     from tests.helpers import CPU, plan_of, prepared
 
     for dataset, names in (("cifar10", ["none", "basic"]), ("n_mnist", ["none", "eventdrop", "nda"])):
         plan = prepared(plan_of({"data": str(data), "studies": {"s": {"dataset": dataset, "augmentation": names}}}))
-        benches, rng, times = [Workbench(e.cell, plan.layout, CPU) for e in plan.entries], np.random.default_rng(0), []
+        benches, rng, times = [JobContext(e.cell, plan.layout, CPU) for e in plan.entries], np.random.default_rng(0), []
         networks = [bench.network() for bench in benches]
         steps = [
             make_step(net, make_optimizer(net, b.cell.settings, CPU), b.cell.settings, b.inputs.sequence)

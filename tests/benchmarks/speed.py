@@ -34,7 +34,7 @@ class Workload(NamedTuple):
     recipe: Recipe
     dataset: str
     head_start: int  # steps of training before the timing, so that spike rates are realistic
-    turn: int = 1  # steps that a contender takes in a row
+    round_: int = 1  # steps that a contender takes in a row
 
 
 def on_speech(model):
@@ -93,7 +93,7 @@ def contend(contender, name, folder, weights_file, options, pipe):
     torch.set_num_threads(options.threads)
     torch.backends.cudnn.allow_tf32 = False
     torch.optim.Adam([torch.zeros(1)])  # its first use imports much of torch
-    (recipe, _, _, turn), store, device = WORKLOADS[name], Records(folder), options.device
+    (recipe, _, _, round_), store, device = WORKLOADS[name], Records(folder), options.device
     cuda, weights = device.type == "cuda", torch.load(weights_file, device)
     network = build(recipe, read(store, recipe, 0, device)[0].shape[-len(store.shape) :], 10).to(device)
     network.load_state_dict(weights)
@@ -108,7 +108,7 @@ def contend(contender, name, folder, weights_file, options, pipe):
 
     for training, round_number in iter(pipe.recv, None):
         network.train(training)
-        numbers = [round_number * turn + each for each in range(turn)] * (20 if cuda else 1)
+        numbers = [round_number * round_ + each for each in range(round_)] * (20 if cuda else 1)
         for number in numbers:
             read(store, recipe, number, device)  # as in every epoch but the first, events have been counted before
         with torch.set_grad_enabled(training):

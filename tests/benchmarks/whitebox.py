@@ -15,7 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from spikeleak.config.plan import expand
 from spikeleak.config.schema import Config
 from spikeleak.data.prepare import prepare
-from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.context import JobContext
 from spikeleak.jobs.train import train_model
 from spikeleak.networks.queries.alignment import against
 from spikeleak.networks.queries.whitebox import whitebox
@@ -38,7 +38,7 @@ def main(data, scratch):
         torch.device("cuda" if torch.cuda.is_available() else "cpu"),
     )
     prepare(plan.entries[0].cell.source, data, plan.layout.data(plan.entries[0].cell.data))
-    bench = Workbench(plan.entries[0].cell, plan.layout, device)
+    bench = JobContext(plan.entries[0].cell, plan.layout, device)
     # The length of a blind walk depends on training. The cost of a reference does not.
     target = train_model(bench, "target", np.arange(1000), "target", Loop()).eval()
     references, calls = [bench.network().eval() for _ in range(25)], []

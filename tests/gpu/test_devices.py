@@ -12,7 +12,7 @@ from spikeleak.errors import InputError
 from spikeleak.networks.gpu import memory, usable
 from spikeleak.networks.training.devices import claim_device
 from spikeleak.networks.training.loop import Loop
-from spikeleak.store.metadata import ModelFacts
+from spikeleak.store.metadata import ModelMetadata
 from tests.emulator import emulated
 from tests.helpers import SMALL, bench_of, run_stages, study
 
@@ -125,7 +125,7 @@ def test_a_node_where_triton_cannot_compile_trains_with_one_warning(monkeypatch,
 def test_jobs_train_convert_and_query_on_the_card(card):
     settings = {"strategy": "conversion", "batch_size": 5, "epochs": 2, "precision": "tf32", "attacks": ["loss"]}
     plan = run_stages(study(**SMALL | TINY | settings))
-    facts = ModelFacts.read(plan.layout.model_facts(plan.entries[0].cell.model("0a")))
+    facts = ModelMetadata.read(plan.layout.model_facts(plan.entries[0].cell.model("0a")))
     assert (facts.device, facts.diverged) == ("Emulated GPU", False)
     assert {"graph", "triton.forward"} <= set(card.launches)
     assert set(card.products) == {"tf32", "float32"}

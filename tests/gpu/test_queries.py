@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.context import JobContext
 from spikeleak.networks.gpu.memory import share_among
 from spikeleak.networks.queries import alignment, blackbox, gradient_norm, trace, whitebox
 from tests.emulator import emulated
@@ -61,7 +61,7 @@ def test_a_sequence_is_traced_as_on_a_cpu():
 
     def traced(device, kernels):
         plan = prepared(plan_of(data | {"studies": {"s": {"dataset": "beats", "width": 0.1, "kernels": kernels}}}))
-        return answers(Workbench(plan.entries[0].cell, plan.layout, device), ["trace"])
+        return answers(JobContext(plan.entries[0].cell, plan.layout, device), ["trace"])
 
     with emulated():
         found = traced(CUDA, "fast")

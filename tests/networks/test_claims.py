@@ -11,7 +11,7 @@ from scipy import stats
 from torch import nn
 
 from spikeleak.graph.progress import Progress
-from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.context import JobContext
 from spikeleak.jobs.gather import collect
 from spikeleak.networks.models.network import Stack
 from spikeleak.networks.randomness import secret_normal
@@ -174,7 +174,7 @@ def test_an_overflowing_record_does_not_end_the_training():
     x[0] = 3e38
     np.savez("x.npz", x=x, y=np.arange(40) % 10)
     plan = plan_of({"datasets": {"x": {"path": "x.npz"}}, "studies": {"s": TINY | {"dataset": "x", "model": FACTORY}}})
-    inputs = Workbench(plan.entries[0].cell, prepared(plan).layout, CPU).inputs
+    inputs = JobContext(plan.entries[0].cell, prepared(plan).layout, CPU).inputs
     assert not Loop().fit(inputs, np.arange(8), "0a").diverged
 
 

@@ -6,7 +6,7 @@ import torch
 from spikingjelly.activation_based import encoding
 
 from spikeleak.errors import InputError
-from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.context import JobContext
 from spikeleak.networks.models.building import network_for
 from spikeleak.networks.models.encoders import latency, poisson
 from spikeleak.networks.queries import blackbox
@@ -100,6 +100,6 @@ def test_values_beyond_0_to_1_are_refused(x, scale, refused):
     plan = prepared(plan_of({"datasets": {"own": {"path": "own.npz", "scale": scale}}, "studies": {"s": study}}))
     if refused:
         with pytest.raises(InputError, match=f"encoding: latency takes .* {refused}"):
-            Workbench(plan.entries[0].cell, plan.layout, CPU)
+            JobContext(plan.entries[0].cell, plan.layout, CPU)
     else:
-        assert Workbench(plan.entries[0].cell, plan.layout, CPU).inputs.batch(np.arange(40)).max() == 1
+        assert JobContext(plan.entries[0].cell, plan.layout, CPU).inputs.batch(np.arange(40)).max() == 1

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import spikeleak
-from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.context import JobContext
 from spikeleak.jobs.extract import track_epoch
 from spikeleak.jobs.train import convert_pair, train_pair
 from spikeleak.networks.gpu import precision
@@ -20,7 +20,7 @@ from spikeleak.networks.recipe import Recipe
 from spikeleak.networks.training import checkpoint
 from spikeleak.networks.training.devices import slot
 from spikeleak.networks.training.objective import make_objective
-from spikeleak.storage import read_facts
+from spikeleak.storage import read_metadata
 from tests.helpers import CPU, bench_of
 
 
@@ -92,7 +92,7 @@ def test_truncated_and_stale_checkpoints_are_not_used(here, monkeypatch, caplog)
 def test_divergence_is_recorded(here, strategy):
     bench = bench_of(strategy=strategy, optimizer="sgd", learning_rate=1e30, weight_decay=1, epochs=5)
     train_pair(bench, 0)
-    assert read_facts(bench.layout.model_facts(bench.cell.model("0a")))["diverged"]
+    assert read_metadata(bench.layout.model_facts(bench.cell.model("0a")))["diverged"]
     assert math.isnan(pd.read_csv(bench.layout.history(bench.cell.model("0a")))["train_loss"].iloc[-1])
 
 
@@ -100,7 +100,7 @@ def test_divergence_is_recorded(here, strategy):
 @pytest.mark.parametrize("dataset", ["digits", "digits_events"])
 def test_features_depend_on_the_record_alone_and_the_plain_network_agrees(here, dataset, strategy):
     bench = bench_of(dataset=dataset, strategy=strategy, epochs=10, batch_size=4, time_steps=8)
-    train_pair(Workbench(bench.cell.ann, bench.layout, CPU) if strategy == "conversion" else bench, 0)
+    train_pair(JobContext(bench.cell.ann, bench.layout, CPU) if strategy == "conversion" else bench, 0)
     if strategy == "conversion":
         convert_pair(bench, 0)
     weights = bench.layout.weights(bench.cell.model("0a"))

@@ -25,7 +25,7 @@ from spikeleak.networks.training.objective import make_objective
 from spikeleak.networks.training.trainer import Trainer
 from spikeleak.networks.user_code.smoke_test import try_own_code
 from spikeleak.report.comparisons import comparisons
-from spikeleak.store.metadata import ModelFacts
+from spikeleak.store.metadata import ModelMetadata
 from tests.helpers import CPU, ROOT, bench_of, plan_of, run_stages, study
 from tests.networks.own_code import CALLS, hook
 
@@ -49,7 +49,7 @@ def test_a_trainer_gets_only_members_and_a_seed_of_its_own(here):
         np.testing.assert_allclose(x, bench.store.values[bench.membership.rows[member]] / 255, atol=1e-7)
         assert (labels, device) == (bench.membership.labels[member].tolist(), CPU)
     assert calls[0][2] != calls[1][2]
-    assert ModelFacts.read(bench.layout.model_facts(bench.cell.model("0a"))).privacy is None
+    assert ModelMetadata.read(bench.layout.model_facts(bench.cell.model("0a"))).privacy is None
 
 
 def test_a_trainer_that_draws_from_all_three_generators_repeats(here):

@@ -8,7 +8,7 @@ from safetensors.numpy import load_file
 import spikeleak
 from spikeleak.attacks.catalogue import OUTPUTS
 from spikeleak.errors import InputError
-from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.context import JobContext
 from spikeleak.networks.models.quantisation import quantise, quantised
 from tests.helpers import CPU, ROOT, SMALL, bench_of, run_stages, study
 
@@ -53,7 +53,7 @@ def test_a_cell_is_answered_by_the_shared_model_with_rounded_weights(strategy):
     whole, rounded = (entry.cell for entry in plan.entries)
     answers = [load_file(plan.layout.features(cell.features(OUTPUTS), "0a"))["outputs"] for cell in (whole, rounded)]
     network = spikeleak.load_model(plan.layout.weights(rounded.model("0a")).parent)
-    x = Workbench(whole, plan.layout, CPU).inputs.batch(np.arange(60))
+    x = JobContext(whole, plan.layout, CPU).inputs.batch(np.arange(60))
     assert not np.allclose(*answers)
     with torch.no_grad():
         assert answers[0] == pytest.approx(network.answer(x), abs=1e-4)

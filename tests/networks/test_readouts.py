@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from spikeleak.auditing.signals import Signals
-from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.context import JobContext
 from spikeleak.networks.models.building import build
 from spikeleak.networks.models.conversion import convert
 from spikeleak.networks.models.neurons import make_neuron
@@ -46,7 +46,7 @@ def test_under_one_readout_only_the_hidden_units_differ(model, layout, readout):
     plan = prepared(plan_of({"datasets": {"own": {"path": "own.npz", "layout": layout}}, "studies": {"s": grid}}))
     found = []
     for entry in plan.entries:
-        inputs = Workbench(entry.cell, plan.layout, CPU).inputs
+        inputs = JobContext(entry.cell, plan.layout, CPU).inputs
         torch.manual_seed(0)
         network = with_tanh_units(build(inputs.recipe, inputs.shape, 10, inputs.still))
         for module in network.modules():

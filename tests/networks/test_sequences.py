@@ -8,7 +8,7 @@ import torch
 
 from spikeleak.data.augmentation import DRAWS
 from spikeleak.graph.progress import Progress
-from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.context import JobContext
 from spikeleak.jobs.gather import collect
 from spikeleak.networks.models.building import build
 from spikeleak.networks.models.network import Recurrent
@@ -41,7 +41,7 @@ def plan(here):
 
 
 def bench_for(plan):
-    return Workbench(prepared(plan).entries[0].cell, plan.layout, CPU)
+    return JobContext(prepared(plan).entries[0].cell, plan.layout, CPU)
 
 
 def test_a_recurrent_layer_by_hand():

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import spikeleak
-from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.context import JobContext
 from spikeleak.jobs.train import convert_pair, train_pair
 from spikeleak.networks.queries.alignment import against, gram
 from spikeleak.networks.queries.whitebox import whitebox
@@ -27,7 +27,7 @@ from tests.networks import one_at_a_time
 def test_every_feature_equals_the_plain_version(here, variant, settings):
     shutil.copy(ROOT / "docs/examples/my_networks.py", here)
     bench, converted = bench_of(records=300, epochs=8, **settings), settings["strategy"] == "conversion"
-    train_pair(Workbench(bench.cell.ann, bench.layout, CPU) if converted else bench, 0)
+    train_pair(JobContext(bench.cell.ann, bench.layout, CPU) if converted else bench, 0)
     if converted:
         convert_pair(bench, 0)
     paths, positions = (

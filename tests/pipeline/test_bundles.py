@@ -10,7 +10,7 @@ from spikeleak.graph.bundles import bundles
 from spikeleak.graph.progress import Progress
 from spikeleak.jobs.logs import FAILED
 from spikeleak.networks.training import checkpoint, loop
-from spikeleak.store.metadata import ModelFacts
+from spikeleak.store.metadata import ModelMetadata
 from tests.helpers import SMALL, plan_of, run_bundle, run_stages, study
 
 
@@ -28,7 +28,7 @@ def figures(grid):
     for cell in grid.cells.values():
         models = [cell.model(slot) for slot in cell.slots]
         found[cell.settings.epochs] = (
-            [ModelFacts.read(layout.model_facts(model)).checksum for model in models],
+            [ModelMetadata.read(layout.model_facts(model)).checksum for model in models],
             [pd.read_csv(layout.history(model))["train_loss"].to_csv() for model in models],
             pd.read_parquet(layout.scores(cell.id)).to_csv(),
         )
@@ -88,7 +88,7 @@ def test_a_rerun_that_diverges_replaces_the_shorter_models_too(here, monkeypatch
     (training,) = (bundle for bundle in bundles(tasks(grid)) if bundle.leader.rule == "train")
     run_bundle(grid, training)
     models = [cell.model(slot) for cell in grid.cells.values() for slot in cell.slots]
-    assert [ModelFacts.read(grid.layout.model_facts(model)).diverged for model in models] == [True] * 4
+    assert [ModelMetadata.read(grid.layout.model_facts(model)).diverged for model in models] == [True] * 4
 
 
 def test_which_tasks_share_a_job(here):

@@ -14,7 +14,7 @@ from spikeleak.challenge.submission import submit
 from spikeleak.config.challenge import Challenge, Rules
 from spikeleak.errors import InputError
 from spikeleak.graph.progress import Progress
-from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.context import JobContext
 from spikeleak.jobs.gather import gather
 from tests.helpers import CPU, plan_of, prepared, sample_files, write
 
@@ -50,7 +50,7 @@ def download(tmp_path_factory):
         plan = prepared(plan_of({"challenge": CHALLENGE}))
         for scenario, cell in plan.challenge.scenarios.items():
             for number in plan.challenge.phases:
-                models.train(plan.challenge, scenario, number, Workbench(cell, plan.layout, CPU))
+                models.train(plan.challenge, scenario, number, JobContext(cell, plan.layout, CPU))
         models.lay_out(plan.challenge, plan.layout)
         plan.challenge.root(plan.layout).rename("mico")
     return folder
@@ -72,7 +72,7 @@ def test_from_a_folder_to_a_scored_submission(plan):
     models.check_folder(challenge, layout)
     for scenario, cell in challenge.scenarios.items():
         for number in challenge.phases:
-            features.extract(challenge, scenario, number, Workbench(cell, layout, CPU))
+            features.extract(challenge, scenario, number, JobContext(cell, layout, CPU))
     submit(challenge, layout)
     folders = [
         f"purchase100/purchase100_{s}/{p}"

@@ -18,7 +18,7 @@ from spikeleak.graph.build import tasks
 from spikeleak.jobs import failures
 from spikeleak.jobs.logs import failure
 from spikeleak.jobs.shell import shell_line
-from spikeleak.store.metadata import EpochFacts
+from spikeleak.store.metadata import EpochMetadata
 from tests.helpers import SMALL, run_stages, run_task, study
 
 
@@ -102,7 +102,7 @@ def test_attack_epochs_resumes_only_its_own_work(monkeypatch):
             run_task(plan, task)
         (checkpoint,) = task.outputs[0].parent.glob("*checkpoint*")
         if foreign:
-            EpochFacts.read(checkpoint).model_copy(update={"models": {"other": "weights"}}).write(checkpoint)
+            EpochMetadata.read(checkpoint).model_copy(update={"models": {"other": "weights"}}).write(checkpoint)
         run_task(plan, task)
         assert (passed, task.outputs[0].read_text(), checkpoint.exists()) == (expected, whole, False)
 

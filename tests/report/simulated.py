@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from spikeleak.auditing.attack_selection import Findings
-from spikeleak.auditing.results import Assessment, AttackResult, Decision, RoundResult, Summary
+from spikeleak.auditing.attack_selection import AttackSelection
+from spikeleak.auditing.results import AttackResult, CellMetrics, Decision, RoundResult, Summary
 from spikeleak.auditing.verdict import decide
 from spikeleak.config.settings import DEFAULTS
 from spikeleak.report.results import Result, Run
@@ -125,7 +125,9 @@ def result_of(study, values, scored, correct, attacks, subsets, rows=True):
         rounds=[RoundResult(tuned={}, decisions=decisions)],
         curve=scored.curve() if rows else None,
     )
-    findings = Findings(Assessment(summary=summary, attacks=dict.fromkeys(attacks, attack)), lambda *_: replace(scored))
+    findings = AttackSelection(
+        CellMetrics(summary=summary, attacks=dict.fromkeys(attacks, attack)), lambda *_: replace(scored)
+    )
     cell = "-".join(map(str, values.values()))
     verdict = decide(findings) if rows else None
     result = Result(study, cell, findings, verdict, DEFAULTS | values, set(values), asked=list(attacks))

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from spikeleak.auditing.attack_selection import Findings
-from spikeleak.auditing.results import Assessment, Check, Summary
+from spikeleak.auditing.attack_selection import AttackSelection
+from spikeleak.auditing.results import CellMetrics, Check, Summary
 from spikeleak.auditing.verdict import Verdict
 from spikeleak.graph.progress import Progress
 from spikeleak.jobs.gather import collect
@@ -67,7 +67,7 @@ def test_the_first_screen_is_plain_and_counts_in_hundreds(here, monkeypatch, cur
 
 def test_no_result_reads_as_safe(leaking, quiet):
     pending = replace(
-        quiet, cell="p", verdict=None, findings=Findings(Assessment(summary=Summary(status="pending")), None)
+        quiet, cell="p", verdict=None, findings=AttackSelection(CellMetrics(summary=Summary(status="pending")), None)
     )
     doubted = replace(quiet, cell="d", verdict=Verdict("unreliable", [Check(name="learned", passed=False, message="")]))
     assert quiet.verdict.word == "none_found" and "does not prove" in plain(run_of([quiet])).title
@@ -96,7 +96,7 @@ def test_leaks_less_is_said_only_at_equal_accuracy(here, monkeypatch, curves):
 @pytest.mark.parametrize("status", ["diverged", "failed", "pending"])
 def test_a_setting_without_any_result_is_listed_as_not_compared(here, monkeypatch, curves, status):
     def lost(results):
-        findings = Findings(Assessment(summary=Summary(status=status)), None)
+        findings = AttackSelection(CellMetrics(summary=Summary(status=status)), None)
         return [replace(result, findings=findings, verdict=None, records=None) for result in results]
 
     def listed(results):

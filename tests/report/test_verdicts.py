@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from safetensors.numpy import load_file
 
-from spikeleak.auditing.attack_selection import Findings
-from spikeleak.auditing.results import Assessment, AttackResult, Decision, RoundResult, Summary
+from spikeleak.auditing.attack_selection import AttackSelection
+from spikeleak.auditing.results import AttackResult, CellMetrics, Decision, RoundResult, Summary
 from spikeleak.auditing.verdict import decide
 from spikeleak.errors import InputError
 from spikeleak.graph.progress import Progress
@@ -71,8 +71,8 @@ def test_canaries_count():
     attack = AttackResult(
         rows={s: each.row() for s, each in scored.items()}, rounds=[RoundResult(tuned={}, decisions=decisions)]
     )
-    findings = Findings(
-        Assessment(summary=Summary(status="ok"), attacks={"loss": attack}), lambda _, subset: scored[subset]
+    findings = AttackSelection(
+        CellMetrics(summary=Summary(status="ok"), attacks={"loss": attack}), lambda _, subset: scored[subset]
     )
     (said,) = verdicts.headline([Result("s", "cell", findings, decide(findings))])
     assert findings.best["auc"] == 0.5 and said.startswith("Verdict: leaks") and "canaries" in said

@@ -25,7 +25,7 @@ from spikeleak.jobs.logs import failure
 from spikeleak.jobs.running import is_running
 from spikeleak.report.labels import label, setting_names, varying, words
 from spikeleak.report.terminal import show
-from spikeleak.store.metadata import CellFacts
+from spikeleak.store.metadata import CellMetadata
 from spikeleak.store.unused import unused
 
 __all__ = ["WORKFLOW", "main"]  # the Snakefiles that `spikeleak init` writes import the first
@@ -174,7 +174,7 @@ def status(config: ConfigFile = Path("config.yaml")) -> None:
     progress, rows = Progress(grid), list[tuple[str, str, str, Path | None]]()
     for entry, name in zip(grid.entries, _names(grid), strict=True):
         if progress.done(entry):
-            note = CellFacts.read(grid.layout.cell_facts(entry.cell.id)).summary.status
+            note = CellMetadata.read(grid.layout.cell_facts(entry.cell.id)).summary.status
             rows.append(
                 (entry.study, name, "done" if note == "ok" else f"done ({note})", progress.results_of(entry)[0].log)
             )

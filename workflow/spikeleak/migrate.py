@@ -9,11 +9,11 @@ from spikeleak.errors import InputError
 from spikeleak.graph.freshness import State
 from spikeleak.graph.progress import Progress
 from spikeleak.report.ownership import refuse_others_files
-from spikeleak.storage import read_facts
+from spikeleak.storage import read_metadata
 from spikeleak.store import dp_folders, inventory
 from spikeleak.store.checksums import first_spellings
 from spikeleak.store.known_data import KnownData
-from spikeleak.store.metadata import CellFacts
+from spikeleak.store.metadata import CellMetadata
 from spikeleak.store.provenance import named_files
 from spikeleak.store.user_modules import code_checksums
 
@@ -48,7 +48,7 @@ def _record_code(progress: Progress) -> None:
             current = progress.freshness.state(task) is not State.STALE
             for path in (path for path in task.facts if current and progress.freshness.origin(path)):
                 model = path.parent.name
-                facts = read_facts(layout.private(model) / path.name if layout.private(model).exists() else path)
+                facts = read_metadata(layout.private(model) / path.name if layout.private(model).exists() else path)
                 if not facts.get("files_watched"):
                     code = code_checksums(task.cell.hooks) | named_files(task.cell, of_any_kind=True)
                     facts |= {"code": code, "files_watched": True}
@@ -79,7 +79,7 @@ def before_run(progress: Progress, forced_models: Iterable[str] = ()) -> None:
         progress.layout.checkpoint(model).unlink(missing_ok=True)
 
 
-def upgraded(facts: CellFacts) -> CellFacts:
+def upgraded(facts: CellMetadata) -> CellMetadata:
     """Scores of format 1, as a report shows them until a run has scored the cell again."""
     if facts.scoring > 1:
         return facts

@@ -71,21 +71,21 @@ def _decode(text: str, path: Path) -> dict[str, Any]:
     return facts
 
 
-def write_facts(path: Path, facts: Mapping[str, Any]) -> None:
+def write_metadata(path: Path, facts: Mapping[str, Any]) -> None:
     write_text(path, _encode(facts))
 
 
-def read_facts(path: Path) -> dict[str, Any]:
+def read_metadata(path: Path) -> dict[str, Any]:
     return _decode(path.read_text(encoding="utf-8", errors="replace"), path)
 
 
-class Facts(BaseModel):
+class Metadata(BaseModel):
     """What an artifact records about itself. A field that is added needs a default, so that older files open."""
 
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
 
     def write(self, path: Path) -> None:
-        write_facts(path, self.model_dump())
+        write_metadata(path, self.model_dump())
 
     def write_with(self, path: Path, arrays: Mapping[str, np.ndarray]) -> None:
         write_arrays(path, arrays, self.model_dump())
@@ -94,7 +94,9 @@ class Facts(BaseModel):
     def read(cls, path: Path) -> Self:
         """From a JSON file, or from the header of a file of arrays."""
         try:
-            return cls.model_validate(read_arrays(path, [])[1] if path.suffix == ".safetensors" else read_facts(path))
+            return cls.model_validate(
+                read_arrays(path, [])[1] if path.suffix == ".safetensors" else read_metadata(path)
+            )
         except ValidationError as error:
             raise damaged(path) from error
 

@@ -12,11 +12,11 @@ import pandas as pd
 
 from spikeleak.api import arguments
 from spikeleak.api.outputs import read_outputs
-from spikeleak.api.result import Found
+from spikeleak.api.result import AuditResult
 from spikeleak.attacks.catalogue import ATTACKS, OUTPUTS, Chosen, ClassifierOptions, choose_attack, for_verdict
 from spikeleak.attacks.user_attack import with_function
 from spikeleak.auditing.assess import Premises, assess
-from spikeleak.auditing.attack_selection import Findings
+from spikeleak.auditing.attack_selection import AttackSelection
 from spikeleak.auditing.checks.distinct import equal_models
 from spikeleak.auditing.checks.input_features import features_in_chunks
 from spikeleak.auditing.checks.overlaps import overlapping
@@ -109,7 +109,7 @@ def audit(
     inputs: Any = None,
     subjects: Any = None,
     attacks: AttackName | Iterable[AttackName] | None = None,
-) -> Found:
+) -> AuditResult:
     """Measure how much a model's outputs reveal about which records it trained on.
 
     outputs: the target's, [N, classes] or [N, T, classes].
@@ -146,17 +146,17 @@ def audit(
     )
     evidence = evidence.decoded(np.array([models]))
     membership = Membership(np.arange(records), labels, np.zeros(records, bool), known, ~known, np.ones_like(known))
-    trial, scored = arrange(membership, True, member, subjects=subjects), dict[tuple[str, str], Scored]()
-    if splits_people(trial):
+    ground_truth, scored = arrange(membership, True, member, subjects=subjects), dict[tuple[str, str], Scored]()
+    if splits_people(ground_truth):
         with suppress(InputError):  # too few people on a side; the result says that it did not ask about people
-            trial = with_people(trial)
+            ground_truth = with_people(ground_truth)
     described = None if inputs is None else features_in_chunks(lambda some: inputs[some], records, inputs[0].size)
     premises = Premises(described, None if inputs is None else _overlaps(inputs), subjects, random_split=False)
     assessment = assess(
-        evidence, trial, chosen, lambda name, subset, each: scored.update({(name, subset): each}), premises
+        evidence, ground_truth, chosen, lambda name, subset, each: scored.update({(name, subset): each}), premises
     )
     assessment.summary.decoding = ", ".join(filter(None, [evidence.decoding, given.arrangement]))
-    findings = Findings(assessment, lambda attack, subset: scored[attack, subset])
+    findings = AttackSelection(assessment, lambda attack, subset: scored[attack, subset])
 
     ids = np.arange(records).astype(str)
     result = Result(
@@ -166,9 +166,9 @@ def audit(
         decide(findings),
         asked=asked,
         own=True,
-        people=lambda subset: trial.ids(ids)[subset],
+        people=lambda subset: ground_truth.ids(ids)[subset],
         has_subjects=subjects is not None,
-        records=lambda: pd.DataFrame({"record": ids, "class": labels.astype(str)}).iloc[trial.columns["all"]],
+        records=lambda: pd.DataFrame({"record": ids, "class": labels.astype(str)}).iloc[ground_truth.columns["all"]],
     )
     shown = {key: each for key, each in scored.items() if key[0] in asked}
-    return Found(Run([result], notes=[_NO_INPUTS] if inputs is None else []), shown, trial.ids(ids))
+    return AuditResult(Run([result], notes=[_NO_INPUTS] if inputs is None else []), shown, ground_truth.ids(ids))

@@ -13,7 +13,7 @@ from spikeleak.report.results import Run
 from spikeleak.stats.metrics import Scored
 
 
-class Found:
+class AuditResult:
     """Its tables have the columns of the workflow's, without the settings."""
 
     def __init__(self, run: Run, scored: dict[tuple[str, str], Scored], ids: dict[str, np.ndarray]) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from spikeleak.attacks.catalogue import ActivityOptions, attack_named
 from spikeleak.attacks.learned import centred, learned
-from spikeleak.auditing.evidence import Evidence, Outcome, Round
+from spikeleak.auditing.evidence import AttackScores, Evidence, Round
 
 
 def _statistics(counts: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -14,11 +14,11 @@ def _statistics(counts: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.divide(logs, spread, out=np.zeros_like(logs), where=spread > 1e-9).astype(np.float32)
 
 
-def activity(evidence: Evidence, turn: Round, _: ActivityOptions) -> Outcome:
+def activity(evidence: Evidence, round_: Round, _: ActivityOptions) -> AttackScores:
     layers = attack_named(evidence.attack).reads
 
     def statistics() -> np.ndarray:
         answers = (evidence.read(evidence.query, model) for model in range(evidence.models))
         return np.stack([_statistics(each[layers], evidence.labels) for each in answers])
 
-    return learned(evidence.keep(layers, statistics), evidence, turn)
+    return learned(evidence.keep(layers, statistics), evidence, round_)

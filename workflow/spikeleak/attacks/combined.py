@@ -4,7 +4,7 @@ import numpy as np
 
 from spikeleak.attacks.catalogue import RepeatOptions
 from spikeleak.attacks.learned import centred, learned, timing
-from spikeleak.auditing.evidence import Evidence, Outcome, Round
+from spikeleak.auditing.evidence import AttackScores, Evidence, Round
 
 
 def _label_and_best_other(evidence: Evidence, model: int) -> np.ndarray:
@@ -31,16 +31,16 @@ def of_one_answer(evidence: Evidence, model: int, membrane: bool) -> np.ndarray:
     return np.hstack(columns, dtype=np.float32)
 
 
-def _attack(evidence: Evidence, turn: Round, membrane: bool) -> Outcome:
+def _attack(evidence: Evidence, round_: Round, membrane: bool) -> AttackScores:
     def statistics() -> np.ndarray:
         return np.stack([of_one_answer(evidence, model, membrane) for model in range(evidence.models)])
 
-    return learned(evidence.keep(("one answer", membrane), statistics), evidence, turn)
+    return learned(evidence.keep(("one answer", membrane), statistics), evidence, round_)
 
 
-def combined(evidence: Evidence, turn: Round, _: RepeatOptions) -> Outcome:
-    return _attack(evidence, turn, membrane=False)
+def combined(evidence: Evidence, round_: Round, _: RepeatOptions) -> AttackScores:
+    return _attack(evidence, round_, membrane=False)
 
 
-def shadow_calibrated(evidence: Evidence, turn: Round, _: RepeatOptions) -> Outcome:
-    return _attack(evidence, turn, membrane=True)
+def shadow_calibrated(evidence: Evidence, round_: Round, _: RepeatOptions) -> AttackScores:
+    return _attack(evidence, round_, membrane=True)

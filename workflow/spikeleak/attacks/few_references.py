@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from spikeleak.attacks import classifiers
 from spikeleak.attacks.mixture import log_ratio
-from spikeleak.auditing.evidence import Outcome, Round
+from spikeleak.auditing.evidence import AttackScores, Round
 from spikeleak.seeds import generator
 
 FOLDS = 5
@@ -23,18 +23,18 @@ def _compared(model: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def _attack_each_other(
-    target: np.ndarray, references: np.ndarray, turn: Round, fold_of: np.ndarray, seed: int
+    target: np.ndarray, references: np.ndarray, round_: Round, fold_of: np.ndarray, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Log odds [R, N] for the target compared with each reference, and for each reference compared with the target.
 
     Both come from a classifier that was fitted on the second kind, and on other records.
     """
     unknown, known = _compared(target, references), _compared(references, target)
-    of_target, of_references = np.zeros((2, *turn.member.shape))
+    of_target, of_references = np.zeros((2, *round_.member.shape))
     rng = generator(seed, "few references", "rows")
     for fold in (fold_of == number for number in np.unique(fold_of)):
-        rows = rng.permutation(np.flatnonzero(turn.usable & ~fold))[: classifiers.MOST_ROWS]
-        truth = turn.member.ravel()[rows]
+        rows = rng.permutation(np.flatnonzero(round_.usable & ~fold))[: classifiers.MOST_ROWS]
+        truth = round_.member.ravel()[rows]
         if truth.any() and not truth.all():
             log_odds = classifiers.linear(known.reshape(-1, known.shape[2])[rows], truth, INVERSE_PENALTY)
             of_target[:, fold], of_references[:, fold] = log_odds(unknown[:, fold]), log_odds(known[:, fold])
@@ -48,16 +48,18 @@ def _distributed_like(scores: np.ndarray, pattern: np.ndarray) -> np.ndarray:
     return spread + 1e-9 * shares  # ties in the pattern must not become ties in the scores
 
 
-def without_stand_ins(statistics: np.ndarray, turn: Round, units: np.ndarray, seed: int) -> Outcome:
+def without_stand_ins(statistics: np.ndarray, round_: Round, units: np.ndarray, seed: int) -> AttackScores:
     """From statistics [M, N, F]. Each target is scored alone, because its partner would give its members away."""
     fold_of = generator(seed, "few references", "folds").permutation(units.max() + 1)[units] % FOLDS
-    size = statistics[turn.references].std((0, 1)) + 1e-12
-    references, scores, validations = statistics[turn.references] / size, [], []
-    for target in statistics[turn.targets] / size:
-        compared, validation = _attack_each_other(target, references, turn, fold_of, seed)
-        best = compared.mean(0) + log_ratio(target, references, turn.member, turn.usable.min(0))
+    size = statistics[round_.references].std((0, 1)) + 1e-12
+    references, scores, validations = statistics[round_.references] / size, [], []
+    for target in statistics[round_.targets] / size:
+        compared, validation = _attack_each_other(target, references, round_, fold_of, seed)
+        best = compared.mean(0) + log_ratio(target, references, round_.member, round_.usable.min(0))
         # Only the comparison with one model can be tried on references, so thresholds are set on its scale. They
         # then accuse as many records as it would. The full score picks those better, so fewer are non-members.
         scores.append(_distributed_like(best, compared))
         validations.append(validation)
-    return Outcome(np.stack(scores), np.stack([validations[r % len(validations)][r] for r in range(turn.gradable)]))
+    return AttackScores(
+        np.stack(scores), np.stack([validations[r % len(validations)][r] for r in range(round_.gradable)])
+    )

@@ -4,7 +4,7 @@ import numpy as np
 
 from spikeleak.attacks.catalogue import LabelOptions
 from spikeleak.attacks.learned import centred, learned
-from spikeleak.auditing.evidence import Evidence, Outcome, Round
+from spikeleak.auditing.evidence import AttackScores, Evidence, Round
 
 _GROUPS = 3  # of copies, from slightly to strongly altered
 
@@ -17,6 +17,6 @@ def _statistics(evidence: Evidence, model: int) -> np.ndarray:
     return np.hstack([shares[:, :2], centred(shares, evidence.labels)]).astype(np.float32)
 
 
-def label_only(evidence: Evidence, turn: Round, _: LabelOptions) -> Outcome:
+def label_only(evidence: Evidence, round_: Round, _: LabelOptions) -> AttackScores:
     statistics = evidence.keep("labels", lambda: np.stack([_statistics(evidence, m) for m in range(evidence.models)]))
-    return learned(statistics, evidence, turn)
+    return learned(statistics, evidence, round_)

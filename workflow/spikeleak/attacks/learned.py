@@ -6,7 +6,7 @@ from spikeleak.attacks import classifiers, lira
 from spikeleak.attacks.catalogue import TIMING
 from spikeleak.attacks.few_references import without_stand_ins
 from spikeleak.attacks.one_reference import with_one_reference
-from spikeleak.auditing.evidence import Evidence, Outcome, Round
+from spikeleak.auditing.evidence import AttackScores, Evidence, Round
 from spikeleak.seeds import generator
 
 STAND_INS = 16
@@ -30,37 +30,37 @@ def timing(evidence: Evidence, model: int, membrane: bool) -> list[np.ndarray]:
     return [each / (each.std(0) + 1e-9) for each in columns]
 
 
-def _calibrated(statistics: np.ndarray, turn: Round) -> np.ndarray:
+def _calibrated(statistics: np.ndarray, round_: Round) -> np.ndarray:
     """[targets, N, 4 F]"""
-    target, (inside, outside) = statistics[turn.targets], turn.sides(statistics)
+    target, (inside, outside) = statistics[round_.targets], round_.sides(statistics)
     ratios = lira.log_ratio(target, inside, outside, PRIOR)
     return np.arcsinh(np.concatenate([target, target - inside.mean, target - outside.mean, ratios], -1))
 
 
-def _with_stand_ins(statistics: np.ndarray, turn: Round, units: np.ndarray, rng: np.random.Generator) -> Outcome:
+def _with_stand_ins(statistics: np.ndarray, round_: Round, units: np.ndarray, rng: np.random.Generator) -> AttackScores:
     """The mean log odds of a linear model, which needs few rows, and of boosted trees, which fit the tail."""
-    known = np.concatenate([_calibrated(statistics, each) for each in turn.stand_ins(STAND_INS)])
-    target = _calibrated(statistics, turn)
-    member, odd = turn.member[: len(known)], rng.permutation(units.max() + 1)[units] % 2 == 1
+    known = np.concatenate([_calibrated(statistics, each) for each in round_.stand_ins(STAND_INS)])
+    target = _calibrated(statistics, round_)
+    member, odd = round_.member[: len(known)], rng.permutation(units.max() + 1)[units] % 2 == 1
     scores, validation = np.zeros(target.shape[:2]), np.zeros(member.shape)
     # Each half of the records or people is validated by a fit on the other. Trees recognise a record that they saw
     # under another stand-in, and would seem stronger than they are on the target, which both fits score.
     for fold in (odd, ~odd):
-        rows = rng.permutation(np.flatnonzero(turn.usable[: len(known)] & fold))[: classifiers.MOST_ROWS]
+        rows = rng.permutation(np.flatnonzero(round_.usable[: len(known)] & fold))[: classifiers.MOST_ROWS]
         x, truth = known.reshape(-1, known.shape[2])[rows], member.ravel()[rows]
         if truth.all() or not truth.any():
             continue
         for log_odds in (classifiers.linear(x, truth, 0.1), classifiers.trees(x, truth, int(rng.integers(2**31)))):
             validation[:, ~fold] += log_odds(known[:, ~fold]) / 2
             scores += log_odds(target) / 4
-    return Outcome(scores, validation)
+    return AttackScores(scores, validation)
 
 
-def learned(statistics: np.ndarray, evidence: Evidence, turn: Round) -> Outcome:
+def learned(statistics: np.ndarray, evidence: Evidence, round_: Round) -> AttackScores:
     """An attack on statistics [M, N, F] that are on one scale for all models."""
-    if len(turn.references) == 1:
-        return with_one_reference(statistics, turn, evidence.seed)
+    if len(round_.references) == 1:
+        return with_one_reference(statistics, round_, evidence.seed)
     units = np.arange(statistics.shape[1]) if evidence.people is None else evidence.people
-    if turn.has_stand_ins:
-        return _with_stand_ins(statistics, turn, units, generator(evidence.seed, "spike_trace"))
-    return without_stand_ins(statistics, turn, units, evidence.seed)
+    if round_.has_stand_ins:
+        return _with_stand_ins(statistics, round_, units, generator(evidence.seed, "spike_trace"))
+    return without_stand_ins(statistics, round_, units, evidence.seed)

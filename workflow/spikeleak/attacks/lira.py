@@ -4,7 +4,7 @@ import numpy as np
 
 from spikeleak.attacks.catalogue import DropoutOptions, ViewOptions
 from spikeleak.attacks.tuning import candidates, tuned
-from spikeleak.auditing.evidence import Evidence, Outcome, Round
+from spikeleak.auditing.evidence import AttackScores, Evidence, Round
 from spikeleak.auditing.in_out_statistics import Side
 
 PRIORS = (2.0, 16.0, 128.0)  # observations for which the pooled variance counts
@@ -27,27 +27,27 @@ def z_score(target: np.ndarray, outside: Side, prior: float) -> np.ndarray:
     return (target - outside.mean) / np.sqrt(_variance(outside, outside, prior))
 
 
-def likelihood_ratio(turn: Round, statistics: dict[str, np.ndarray]) -> Outcome:
+def likelihood_ratio(round_: Round, statistics: dict[str, np.ndarray]) -> AttackScores:
     """LiRA on whichever of these statistics [M, N] does best on the stand-ins."""
-    return tuned(turn, statistics, log_ratio, prior=PRIORS)
+    return tuned(round_, statistics, log_ratio, prior=PRIORS)
 
 
-def lira(evidence: Evidence, turn: Round, options: ViewOptions) -> Outcome:
-    return likelihood_ratio(turn, candidates(evidence, options, "logit", "margin"))
+def lira(evidence: Evidence, round_: Round, options: ViewOptions) -> AttackScores:
+    return likelihood_ratio(round_, candidates(evidence, options, "logit", "margin"))
 
 
-def lira_offline(evidence: Evidence, turn: Round, options: ViewOptions) -> Outcome:
+def lira_offline(evidence: Evidence, round_: Round, options: ViewOptions) -> AttackScores:
     def formula(target: np.ndarray, _: Side, outside: Side, prior: float) -> np.ndarray:
         return z_score(target, outside, prior)
 
-    return tuned(turn, candidates(evidence, options, "logit", "margin"), formula, prior=PRIORS)
+    return tuned(round_, candidates(evidence, options, "logit", "margin"), formula, prior=PRIORS)
 
 
-def in_mean(evidence: Evidence, turn: Round, options: ViewOptions) -> Outcome:
+def in_mean(evidence: Evidence, round_: Round, options: ViewOptions) -> AttackScores:
     statistics = candidates(evidence, options, "logit", "margin")
-    return tuned(turn, statistics, lambda target, inside, _: target - inside.mean)
+    return tuned(round_, statistics, lambda target, inside, _: target - inside.mean)
 
 
-def input_dropout(evidence: Evidence, turn: Round, options: DropoutOptions) -> Outcome:
+def input_dropout(evidence: Evidence, round_: Round, options: DropoutOptions) -> AttackScores:
     statistics = {name: evidence.standardised(name, evidence.query) for name in ("confidence", "logit", "margin")}
-    return likelihood_ratio(turn, statistics)
+    return likelihood_ratio(round_, statistics)

@@ -12,15 +12,15 @@ from spikeleak.attacks.mico_classifier import (
     require_standardised,
     search,
 )
-from spikeleak.auditing.evidence import Evidence, Outcome, Round
+from spikeleak.auditing.evidence import AttackScores, Evidence, Round
 from spikeleak.seeds import derive
 
 
-def mico(evidence: Evidence, turn: Round, options: MicoOptions) -> Outcome:
+def mico(evidence: Evidence, round_: Round, options: MicoOptions) -> AttackScores:
     gram, positions = evidence.gram, evidence.challenge
     assert gram is not None and positions is not None
     # A stand-in has one pair fewer to refer to. The target takes as few, so that their features are alike.
-    count = min(options.references, len(turn.references) - 2)
+    count = min(options.references, len(round_.references) - 2)
 
     def answers(model: int) -> Table:
         found = evidence.read(evidence.query, model)
@@ -39,11 +39,11 @@ def mico(evidence: Evidence, turn: Round, options: MicoOptions) -> Outcome:
     def tables(of: Round) -> list[Table]:
         return [table(target, of) for target in of.targets]
 
-    known = [each for stand_in in turn.stand_ins(len(turn.references)) for each in tables(stand_in)]
+    known = [each for stand_in in round_.stand_ins(len(round_.references)) for each in tables(stand_in)]
     found = search(
-        matrix(known), turn.member[:, positions], turn.groups, derive(evidence.seed, "mico"), sorted(known[0])
+        matrix(known), round_.member[:, positions], round_.groups, derive(evidence.seed, "mico"), sorted(known[0])
     )
-    scores, validation = (np.full((len(models), len(evidence.labels)), np.nan) for models in (turn.targets, known))
-    scores[:, positions], validation[:, positions] = found.predict(matrix(tables(turn))), found.held_out
+    scores, validation = (np.full((len(models), len(evidence.labels)), np.nan) for models in (round_.targets, known))
+    scores[:, positions], validation[:, positions] = found.predict(matrix(tables(round_))), found.held_out
     importance = dict(zip(sorted(known[0]), found.importance.tolist(), strict=True))
-    return Outcome(scores, validation, {"classifier": found.name, "importance": importance}, 0.5)
+    return AttackScores(scores, validation, {"classifier": found.name, "importance": importance}, 0.5)

@@ -6,7 +6,7 @@ which statistics tell, the roles are swapped. That takes the target's answers, a
 
 import numpy as np
 
-from spikeleak.auditing.evidence import Outcome, Round
+from spikeleak.auditing.evidence import AttackScores, Round
 from spikeleak.seeds import generator
 
 _FOLDS = 5
@@ -31,14 +31,14 @@ def _weights(residuals: np.ndarray, member: np.ndarray) -> np.ndarray:
     return np.where(is_reversed, -weights, weights) / weights.sum()
 
 
-def with_one_reference(statistics: np.ndarray, turn: Round, seed: int) -> Outcome:
+def with_one_reference(statistics: np.ndarray, round_: Round, seed: int) -> AttackScores:
     """From statistics [M, N, F] that are usually higher for members."""
-    member, usable = turn.member[0], turn.usable[0]
-    shadow = _standardised(statistics[turn.references[0]].astype(np.float64))
+    member, usable = round_.member[0], round_.usable[0]
+    shadow = _standardised(statistics[round_.references[0]].astype(np.float64))
     as_if_out = shadow - member[:, None] * _gap(shadow[usable], member[usable])
     fold = generator(seed, "one reference").permutation(len(member)) % _FOLDS
     scores, validation = [], np.zeros(len(member))
-    for target in map(_standardised, statistics[turn.targets].astype(np.float64)):
+    for target in map(_standardised, statistics[round_.targets].astype(np.float64)):
         slope = (target * as_if_out)[usable].mean(0)
         known = shadow - slope * target
         spread = known[usable].std(0) + 1e-9
@@ -47,4 +47,4 @@ def with_one_reference(statistics: np.ndarray, turn: Round, seed: int) -> Outcom
             fitted = usable & (fold != number)
             validation[fold == number] = known[fold == number] @ _weights(known[fitted], member[fitted])
         scores.append(unknown @ _weights(known[usable], member[usable]))
-    return Outcome(np.stack(scores), validation[None])
+    return AttackScores(np.stack(scores), validation[None])

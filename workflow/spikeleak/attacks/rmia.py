@@ -4,7 +4,7 @@ import numpy as np
 
 from spikeleak.attacks.catalogue import RmiaOptions, ViewOptions
 from spikeleak.attacks.tuning import candidates, tuned
-from spikeleak.auditing.evidence import Evidence, Outcome, Round
+from spikeleak.auditing.evidence import AttackScores, Evidence, Round
 from spikeleak.auditing.in_out_statistics import Side
 
 TEMPERATURES = (1.0, 0.5, 2.0)  # of standardised logits
@@ -32,15 +32,15 @@ def _confidences(evidence: Evidence, options: ViewOptions) -> dict[str, np.ndarr
     }
 
 
-def rmia(evidence: Evidence, turn: Round, options: RmiaOptions) -> Outcome:
+def rmia(evidence: Evidence, round_: Round, options: RmiaOptions) -> AttackScores:
     def formula(target: np.ndarray, inside: Side, outside: Side) -> np.ndarray:
         return share_beaten(target, (inside.mean + outside.mean) / 2, options.gamma)
 
-    return tuned(turn, _confidences(evidence, options), formula)
+    return tuned(round_, _confidences(evidence, options), formula)
 
 
-def rmia_offline(evidence: Evidence, turn: Round, options: RmiaOptions) -> Outcome:
+def rmia_offline(evidence: Evidence, round_: Round, options: RmiaOptions) -> AttackScores:
     def formula(target: np.ndarray, _: Side, outside: Side, a: float) -> np.ndarray:
         return share_beaten(target, (1 + a) / 2 * outside.mean + (1 - a) / 2, options.gamma)
 
-    return tuned(turn, _confidences(evidence, options), formula, a=(0.0, 0.2, 0.4, 0.6, 0.8, 1.0))
+    return tuned(round_, _confidences(evidence, options), formula, a=(0.0, 0.2, 0.4, 0.6, 0.8, 1.0))

@@ -6,7 +6,7 @@ import numpy as np
 
 from spikeleak.attacks.catalogue import OUTPUTS, ClassifierOptions
 from spikeleak.attacks.shadow_classifier import Scorer, fit_mlp
-from spikeleak.auditing.evidence import Evidence, Outcome, Round
+from spikeleak.auditing.evidence import AttackScores, Evidence, Round
 from spikeleak.seeds import generator
 
 POOL_ROWS = 2000  # a pool fits classifiers for comparison only, so on a sample
@@ -22,13 +22,13 @@ def _two_folds(rows: np.ndarray, member: np.ndarray, people: np.ndarray | None) 
 
 
 def _classify(
-    name: str, features: Callable[[int], np.ndarray], evidence: Evidence, turn: Round, epochs: int
-) -> Outcome:
-    shadow, member = int(turn.references[0]), turn.member[0]
+    name: str, features: Callable[[int], np.ndarray], evidence: Evidence, round_: Round, epochs: int
+) -> AttackScores:
+    shadow, member = int(round_.references[0]), round_.member[0]
 
     def fit() -> tuple[Scorer, np.ndarray]:
         rng, x = generator(evidence.seed, "classifier", name), features(shadow)
-        rows = rng.permutation(np.flatnonzero(turn.usable[0]))[: POOL_ROWS if len(turn.references) > 1 else None]
+        rows = rng.permutation(np.flatnonzero(round_.usable[0]))[: POOL_ROWS if len(round_.references) > 1 else None]
         rows, seed = rows[np.argsort(member[rows], kind="stable")], int(rng.integers(2**31))
         score = fit_mlp(x[rows], member[rows], epochs, seed)
         validation = score(x)
@@ -37,22 +37,24 @@ def _classify(
         return score, validation
 
     score, validation = evidence.keep((name, shadow, member.tobytes()), fit)
-    return Outcome(np.stack([score(features(target)) for target in turn.targets]), validation[None], threshold=0.0)
+    return AttackScores(
+        np.stack([score(features(target)) for target in round_.targets]), validation[None], threshold=0.0
+    )
 
 
-def outputs(evidence: Evidence, turn: Round, options: ClassifierOptions) -> Outcome:
-    return _classify("outputs", lambda model: evidence.signals(model).visible(), evidence, turn, options.epochs)
+def outputs(evidence: Evidence, round_: Round, options: ClassifierOptions) -> AttackScores:
+    return _classify("outputs", lambda model: evidence.signals(model).visible(), evidence, round_, options.epochs)
 
 
-def top3(evidence: Evidence, turn: Round, options: ClassifierOptions) -> Outcome:
+def top3(evidence: Evidence, round_: Round, options: ClassifierOptions) -> AttackScores:
     def largest(model: int) -> np.ndarray:
         return -np.sort(-evidence.signals(model).visible())[:, :3]
 
-    return _classify("top3", largest, evidence, turn, options.epochs)
+    return _classify("top3", largest, evidence, round_, options.epochs)
 
 
-def membrane(evidence: Evidence, turn: Round, options: ClassifierOptions) -> Outcome:
+def membrane(evidence: Evidence, round_: Round, options: ClassifierOptions) -> AttackScores:
     def potentials(model: int) -> np.ndarray:
         return evidence.read(OUTPUTS, model)["membrane"].astype(np.float64)
 
-    return _classify("membrane", potentials, evidence, turn, options.epochs)
+    return _classify("membrane", potentials, evidence, round_, options.epochs)

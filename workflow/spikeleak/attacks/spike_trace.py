@@ -5,7 +5,7 @@ import numpy as np
 from spikeleak.attacks.catalogue import TraceOptions
 from spikeleak.attacks.combined import of_one_answer
 from spikeleak.attacks.learned import centred, learned
-from spikeleak.auditing.evidence import Evidence, Outcome, Round
+from spikeleak.auditing.evidence import AttackScores, Evidence, Round
 
 
 def _statistics(evidence: Evidence, access: tuple[str, ...]) -> np.ndarray:
@@ -25,13 +25,13 @@ def _statistics(evidence: Evidence, access: tuple[str, ...]) -> np.ndarray:
     return np.stack([one(model) for model in range(evidence.models)])
 
 
-def _attack(evidence: Evidence, turn: Round, access: tuple[str, ...]) -> Outcome:
-    return learned(evidence.keep(("trace", access), lambda: _statistics(evidence, access)), evidence, turn)
+def _attack(evidence: Evidence, round_: Round, access: tuple[str, ...]) -> AttackScores:
+    return learned(evidence.keep(("trace", access), lambda: _statistics(evidence, access)), evidence, round_)
 
 
-def spike_trace(evidence: Evidence, turn: Round, options: TraceOptions) -> Outcome:
-    return _attack(evidence, turn, ("outputs", "membrane"))
+def spike_trace(evidence: Evidence, round_: Round, options: TraceOptions) -> AttackScores:
+    return _attack(evidence, round_, ("outputs", "membrane"))
 
 
-def spike_trace_outputs(evidence: Evidence, turn: Round, options: TraceOptions) -> Outcome:
-    return _attack(evidence, turn, ("outputs",))
+def spike_trace_outputs(evidence: Evidence, round_: Round, options: TraceOptions) -> AttackScores:
+    return _attack(evidence, round_, ("outputs",))

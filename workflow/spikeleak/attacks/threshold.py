@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from spikeleak.attacks.catalogue import Options
-from spikeleak.auditing.evidence import STAND_INS, Evidence, Outcome, Round
+from spikeleak.auditing.evidence import STAND_INS, AttackScores, Evidence, Round
 
 
-def _threshold(signal: str, fixed: float | None = None) -> Callable[[Evidence, Round, Options], Outcome]:
-    def attack(evidence: Evidence, turn: Round, _: Options) -> Outcome:
-        stand_ins = turn.references[: min(STAND_INS, turn.gradable)]
-        scores, validation = (evidence.statistic(signal, models=models) for models in (turn.targets, stand_ins))
-        return Outcome(scores, validation, threshold=fixed)
+def _threshold(signal: str, fixed: float | None = None) -> Callable[[Evidence, Round, Options], AttackScores]:
+    def attack(evidence: Evidence, round_: Round, _: Options) -> AttackScores:
+        stand_ins = round_.references[: min(STAND_INS, round_.gradable)]
+        scores, validation = (evidence.statistic(signal, models=models) for models in (round_.targets, stand_ins))
+        return AttackScores(scores, validation, threshold=fixed)
 
     return attack
 

@@ -10,26 +10,26 @@ from spikeleak.attacks.catalogue import (
     OUTPUTS,
     ViewOptions,
 )
-from spikeleak.auditing.evidence import Evidence, Outcome, Round
+from spikeleak.auditing.evidence import AttackScores, Evidence, Round
 
 Formula = Callable[..., np.ndarray]  # (target, inside, outside, **parameters) to scores
 
 
-def tuned(turn: Round, statistics: dict[str, np.ndarray], formula: Formula, **grid: Sequence[Any]) -> Outcome:
+def tuned(round_: Round, statistics: dict[str, np.ndarray], formula: Formula, **grid: Sequence[Any]) -> AttackScores:
     """Score with the statistic and parameters that do best on references standing in for the target."""
     choices = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-    stand_ins, best = turn.stand_ins(), None
+    stand_ins, best = round_.stand_ins(), None
     for name, values in statistics.items():
         given = [(values[each.targets], *each.sides(values)) for each in stand_ins]
         for choice in choices:
             validation = np.concatenate([formula(*arguments, **choice) for arguments in given])
-            strength = turn.strength(validation)
+            strength = round_.strength(validation)
             if best is None or strength > best[0]:
                 best = strength, name, choice, validation
     assert best is not None
     _, name, choice, validation = best
-    scores = formula(statistics[name][turn.targets], *turn.sides(statistics[name]), **choice)
-    return Outcome(scores, validation, {"statistic": name, **choice})
+    scores = formula(statistics[name][round_.targets], *round_.sides(statistics[name]), **choice)
+    return AttackScores(scores, validation, {"statistic": name, **choice})
 
 
 def candidates(

@@ -7,7 +7,7 @@ import numpy as np
 
 from spikeleak import hooks
 from spikeleak.attacks.catalogue import OwnOptions
-from spikeleak.auditing.evidence import Evidence, Outcome, Round
+from spikeleak.auditing.evidence import AttackScores, Evidence, Round
 from spikeleak.errors import InputError
 
 
@@ -23,9 +23,9 @@ def _checked(name: str, returned: Any, records: int) -> np.ndarray:
     return scores
 
 
-def with_function(function: Callable[..., Any], evidence: Evidence, turn: Round, options: OwnOptions) -> Outcome:
+def with_function(function: Callable[..., Any], evidence: Evidence, round_: Round, options: OwnOptions) -> AttackScores:
     name, answers = evidence.attack, evidence.answers("outputs" if options.ask else options.reads)
-    if len(turn.references) < 3 and hooks.accepted(function, {"references": None, "reference_member": None}):
+    if len(round_.references) < 3 and hooks.accepted(function, {"references": None, "reference_member": None}):
         raise InputError(
             f"attacks: {name} takes references, and needs at least three. Use `protocol: pool` with a pool_size of 6."
         )
@@ -46,8 +46,8 @@ def with_function(function: Callable[..., Any], evidence: Evidence, turn: Round,
             rows.append(_checked(name, returned, len(evidence.labels)))
         return np.stack(rows)
 
-    return Outcome(score(turn), np.concatenate([score(each) for each in turn.stand_ins()]))
+    return AttackScores(score(round_), np.concatenate([score(each) for each in round_.stand_ins()]))
 
 
-def from_hook(evidence: Evidence, turn: Round, options: OwnOptions) -> Outcome:
-    return with_function(hooks.load("attacks", evidence.attack), evidence, turn, options)
+def from_hook(evidence: Evidence, round_: Round, options: OwnOptions) -> AttackScores:
+    return with_function(hooks.load("attacks", evidence.attack), evidence, round_, options)

@@ -9,8 +9,8 @@ import numpy as np
 from spikeleak.attacks.catalogue import Chosen
 from spikeleak.auditing.checks import blind, confounds, distinct, duplicates, learned, member_list, reference_fit
 from spikeleak.auditing.evidence import Evidence
-from spikeleak.auditing.protocol import Trial, run_attack
-from spikeleak.auditing.results import Assessment, AttackResult, RoundResult, Summary
+from spikeleak.auditing.protocol import GroundTruth, run_attack
+from spikeleak.auditing.results import AttackResult, CellMetrics, RoundResult, Summary
 from spikeleak.auditing.subjects import accuracies
 from spikeleak.stats.epsilon import audit
 from spikeleak.stats.metrics import Scored
@@ -32,34 +32,38 @@ def _collapsed(accuracy: float, labels: np.ndarray) -> bool:
     return bool(accuracy - commonest <= max(0.05 * (1 - commonest), np.sqrt(commonest * (1 - commonest) / len(labels))))
 
 
-def _utility(evidence: Evidence, trial: Trial) -> Summary:
-    correct, trained = evidence.statistic("correct"), trial.member & ~trial.canary
-    train, test = ((correct[trial.targets] * group).sum(1) / group.sum(1) for group in (trained, trial.held_out))
+def _utility(evidence: Evidence, ground_truth: GroundTruth) -> Summary:
+    correct, trained = evidence.statistic("correct"), ground_truth.member & ~ground_truth.canary
+    train, test = (
+        (correct[ground_truth.targets] * group).sum(1) / group.sum(1) for group in (trained, ground_truth.held_out)
+    )
     collapsed = sum(
         _collapsed(accuracy, evidence.labels[group]) for accuracy, group in zip(train, trained, strict=True)
     )
-    turn = trial.rounds[0]
+    round_ = ground_truth.rounds[0]
     return Summary(
         status="collapsed" if collapsed else "ok",
         collapsed_targets=collapsed,
         train_accuracy=train.mean(),
         test_accuracy=test.mean(),
         generalization_gap=train.mean() - test.mean(),
-        train_records=trial.member.sum(1).mean(),
+        train_records=ground_truth.member.sum(1).mean(),
         records_used=len(evidence.labels),
         decoding=evidence.decoding,
-        reference_train_accuracy=correct[turn.references][turn.member].mean() if trial.own else None,
-        **accuracies(correct[trial.targets], trial),
+        reference_train_accuracy=correct[round_.references][round_.member].mean() if ground_truth.own else None,
+        **accuracies(correct[ground_truth.targets], ground_truth),
     )
 
 
-def _attack(chosen: Chosen, evidence: Evidence, trial: Trial, delta: float, keep: Keep) -> AttackResult | None:
+def _attack(
+    chosen: Chosen, evidence: Evidence, ground_truth: GroundTruth, delta: float, keep: Keep
+) -> AttackResult | None:
     """None where the models do not show what the attack reads."""
     shown = evidence.read(chosen.query, 0)
     if chosen.attack.reads not in shown:
         log.warning("warning: %s is left out, because these models show no %s", chosen.name, chosen.attack.reads)
         return None
-    scored, rounds = run_attack(chosen, evidence, trial)
+    scored, rounds = run_attack(chosen, evidence, ground_truth)
     rows = {subset: each.row() for subset, each in scored.items()}
     for subset, each in scored.items() if chosen.attack.access != "none" else ():
         guesses = top_ranks(each.scores, each.member, each.subjects)
@@ -90,38 +94,51 @@ class Premises:
 
 
 def _checked(
-    evidence: Evidence, trial: Trial, attacks: list[Chosen], premises: Premises, summary: Summary
-) -> Assessment:
-    checks, leak = [learned.check(summary, trial), distinct.check(evidence, trial)], None
+    evidence: Evidence, ground_truth: GroundTruth, attacks: list[Chosen], premises: Premises, summary: Summary
+) -> CellMetrics:
+    checks, leak = [learned.check(summary, ground_truth), distinct.check(evidence, ground_truth)], None
     if premises.inputs is not None:
-        checks.append(duplicates.check(premises.inputs, premises.overlaps, trial))
-    if trial.own:
-        if trial.parts:  # only on the records that references train on are their members like the target's
-            evidence, trial = trial.parts[0].evidence(evidence), trial.parts[0].by_record or trial
-        control = member_list.strongest_control(evidence, trial, attacks)
-        checks.append(learned.class_order(evidence, trial, premises.classes))
-        checks += [reference_fit.check(evidence, trial), member_list.check(control, trial.size_ratio)]
+        checks.append(duplicates.check(premises.inputs, premises.overlaps, ground_truth))
+    if ground_truth.own:
+        if ground_truth.parts:  # only on the records that references train on are their members like the target's
+            evidence, ground_truth = (
+                ground_truth.parts[0].evidence(evidence),
+                ground_truth.parts[0].by_record or ground_truth,
+            )
+        control = member_list.strongest_control(evidence, ground_truth, attacks)
+        checks.append(learned.class_order(evidence, ground_truth, premises.classes))
+        checks += [reference_fit.check(evidence, ground_truth), member_list.check(control, ground_truth.size_ratio)]
         leak = control.theirs if control.references_leak and checks[-1].passed else None
-    elif len(trial.targets) == 1:
-        control = member_list.strongest_control(evidence, trial, attacks)
+    elif len(ground_truth.targets) == 1:
+        control = member_list.strongest_control(evidence, ground_truth, attacks)
         leak = control.theirs if control.leak_together else None
-    return Assessment(summary=summary, checks=checks, references_auc=leak)
+    return CellMetrics(summary=summary, checks=checks, references_auc=leak)
 
 
 def assess(
-    evidence: Evidence, trial: Trial, attacks: list[Chosen], keep: Keep, premises: Premises, delta: float = 1e-5
-) -> Assessment:
-    found = {each.name: _attack(each, evidence, trial, delta, keep) for each in attacks if each.name != blind.NAME}
+    evidence: Evidence,
+    ground_truth: GroundTruth,
+    attacks: list[Chosen],
+    keep: Keep,
+    premises: Premises,
+    delta: float = 1e-5,
+) -> CellMetrics:
+    found = {
+        each.name: _attack(each, evidence, ground_truth, delta, keep) for each in attacks if each.name != blind.NAME
+    }
     control, asked = None, len(found) < len(attacks)
     if asked or not premises.random_split:
-        chosen = blind.as_attack(premises.inputs, premises.subjects, trial)
-        control = _attack(chosen, evidence, trial, delta, keep if asked else lambda *_: None)
+        chosen = blind.as_attack(premises.inputs, premises.subjects, ground_truth)
+        control = _attack(chosen, evidence, ground_truth, delta, keep if asked else lambda *_: None)
         assert control
         control.rows = {subset: blind.widened(row) for subset, row in control.rows.items()}
         found[blind.NAME] = control if asked else None
-    summary, tested = _utility(evidence, trial), control.rows["all"] if control and not premises.random_split else None
-    others = confounds.found(evidence, trial) if trial.own else {}
-    assessment = _checked(evidence, trial, attacks, premises, summary)
+    summary, tested = (
+        _utility(evidence, ground_truth),
+        control.rows["all"] if control and not premises.random_split else None,
+    )
+    others = confounds.found(evidence, ground_truth) if ground_truth.own else {}
+    assessment = _checked(evidence, ground_truth, attacks, premises, summary)
     assessment.checks.insert(0, blind.check(tested, premises.inputs is not None, others))
     assessment.attacks = {name: each for name, each in found.items() if each}
     return assessment

@@ -10,7 +10,7 @@ import numpy as np
 
 from spikeleak.attacks.catalogue import ACCESS, PAPER_ATTACKS, attack_named
 from spikeleak.auditing.assess import epsilon_bound
-from spikeleak.auditing.results import Assessment, AttackResult, Summary
+from spikeleak.auditing.results import AttackResult, CellMetrics, Summary
 from spikeleak.stats.metrics import Scored
 
 BLACK_BOX = ("label", "outputs")
@@ -18,8 +18,8 @@ ANY_ACCESS = tuple(access for access in ACCESS if access != "none")  # `blind` n
 
 
 @dataclass
-class Findings:
-    assessment: Assessment
+class AttackSelection:
+    assessment: CellMetrics
     scored: Callable[[str, str], Scored]  # an attack's scores on a subset
     delta: float = 1e-5
 
@@ -31,7 +31,7 @@ class Findings:
     def attacks(self) -> dict[str, AttackResult]:
         return self.assessment.attacks
 
-    def only(self, attacks: Container[str]) -> "Findings":
+    def only(self, attacks: Container[str]) -> "AttackSelection":
         kept = {name: each for name, each in self.attacks.items() if name in attacks}
         return replace(self, assessment=self.assessment.model_copy(update={"attacks": kept}))
 

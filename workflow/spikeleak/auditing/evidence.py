@@ -204,7 +204,7 @@ class Round:
         for group in np.unique(self.groups[: min(models, self.gradable)]):
             rest = self.groups != group
             if _take_turns(self.member[~rest], self.member[rest]):
-                rounds += [self._alone(number) for number in np.flatnonzero(~rest)]
+                rounds += [self._alone(int(number)) for number in np.flatnonzero(~rest)]
             else:
                 rounds.append(self._standing_in(rest))
         return rounds
@@ -214,10 +214,10 @@ class Round:
 
     def _alone(self, number: int) -> "Round":
         """Each record loses one reference from the side that the stand-in is not on, as it would lose a partner."""
-        turn = self._standing_in(np.arange(len(self.references)) != number)
-        opposite = turn.member != self.member[number]
+        round_ = self._standing_in(np.arange(len(self.references)) != number)
+        opposite = round_.member != self.member[number]
         dropped = (opposite + generator(0, "turns", number).random(opposite.shape)).argmax(0)
-        return replace(turn, counted=np.arange(len(opposite))[:, None] != dropped)
+        return replace(round_, counted=np.arange(len(opposite))[:, None] != dropped)
 
     def sides(self, values: np.ndarray) -> tuple[Side, Side]:
         """From values [M, N, ...]: those under each record's IN references, and under its OUT references."""
@@ -235,7 +235,7 @@ class Round:
 
 
 @dataclass
-class Outcome:
+class AttackScores:
     scores: np.ndarray  # [targets, N]
     validation: np.ndarray  # [S, N]: the same attack on the first S references, as if their membership were unknown
     tuned: dict[str, Any] = field(default_factory=dict)

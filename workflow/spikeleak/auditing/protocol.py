@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from spikeleak.attacks.catalogue import Chosen
-from spikeleak.auditing.evidence import Evidence, Outcome, Round
+from spikeleak.auditing.evidence import AttackScores, Evidence, Round
 from spikeleak.auditing.membership import Membership
 from spikeleak.auditing.results import Decision, RoundResult
 from spikeleak.hooks import resolve
@@ -19,7 +19,7 @@ Graded = tuple[dict[str, Scored], list[RoundResult]]
 
 
 @dataclass
-class Trial:
+class GroundTruth:
     """The rounds, and the truth that grades them, which attacks never see."""
 
     rounds: list[Round]
@@ -38,7 +38,7 @@ class Trial:
 
     @property
     def targets(self) -> np.ndarray:
-        return np.concatenate([turn.targets for turn in self.rounds])
+        return np.concatenate([round_.targets for round_ in self.rounds])
 
     @property
     def everyone(self) -> np.ndarray:
@@ -50,8 +50,8 @@ class Trial:
     @property
     def size_ratio(self) -> float:
         """How many times as many records the first target trained on as its references did."""
-        turn = self.rounds[0]
-        return float(self.member[0].sum() / turn.member[: turn.gradable].sum(1).mean())
+        round_ = self.rounds[0]
+        return float(self.member[0].sum() / round_.member[: round_.gradable].sum(1).mean())
 
     def ids(self, records: np.ndarray) -> dict[str, np.ndarray]:
         """From the records' ids [N]: those of each subset's records, or the names of its people."""
@@ -69,18 +69,18 @@ class Part:
     rounds: list[Round]  # in which a reference is IN if it trained on the record's person
     people: People
     held: np.ndarray  # [models, n]: the records that count toward their person's score
-    by_person: Trial  # whose records are the people
-    by_record: Trial | None
+    by_person: GroundTruth  # whose records are the people
+    by_record: GroundTruth | None
 
     def evidence(self, whole: Evidence) -> Evidence:
         return whole.of_records(self.positions, self.people.of_record)
 
-    def averaged(self, outcome: Outcome, turn: Round) -> Outcome:
+    def averaged(self, outcome: AttackScores, round_: Round) -> AttackScores:
         def means(scores: np.ndarray, models: np.ndarray) -> np.ndarray:
             held = self.held[models[: len(scores)]]
             return self.people.sums(scores * held) / np.maximum(self.people.sums(held), 1)
 
-        return Outcome(means(outcome.scores, turn.targets), means(outcome.validation, turn.references))
+        return AttackScores(means(outcome.scores, round_.targets), means(outcome.validation, round_.references))
 
 
 def independent(member: np.ndarray, own: np.ndarray) -> np.ndarray:
@@ -95,7 +95,7 @@ def arrange(
     own: np.ndarray | None = None,
     challenge: np.ndarray | None = None,
     subjects: np.ndarray | None = None,
-) -> Trial:
+) -> GroundTruth:
     """`own` is the membership of the user's model, which comes after the others."""
     models, ordinary = np.arange(len(membership.member)), membership.evaluated & ~membership.canary
     subsets = {"all": ordinary}
@@ -105,23 +105,23 @@ def arrange(
         subsets["canaries"] = membership.evaluated & membership.canary
     if own is not None:
         kept = models[independent(membership.member, own)]
-        turn = Round.of(np.array([len(models)]), kept, membership.member[kept])
-        return Trial([turn], own[None], ~own[None], subsets, membership.canary, own=True, subjects=subjects)
+        round_ = Round.of(np.array([len(models)]), kept, membership.member[kept])
+        return GroundTruth([round_], own[None], ~own[None], subsets, membership.canary, own=True, subjects=subjects)
     if pool:  # never the target's partner, whose membership is the target's negated
         turns = [(models[models // 2 == pair], models[models // 2 != pair]) for pair in range(len(models) // 2)]
     else:
         turns = [(models[:1], models[1:])]
     rounds = [Round(targets, others, membership.member[others], ordinary[others]) for targets, others in turns]
-    targets = np.concatenate([turn.targets for turn in rounds])
-    return Trial(
+    targets = np.concatenate([round_.targets for round_ in rounds])
+    return GroundTruth(
         rounds, membership.member[targets], membership.held_out[targets], subsets, membership.canary, subjects=subjects
     )
 
 
-def _decide(outcome: Outcome, turn: Round, records: np.ndarray, subset: str) -> Decision:
+def _decide(outcome: AttackScores, round_: Round, records: np.ndarray, subset: str) -> Decision:
     """What the validation scores say about one subset: where to cut, and how well the attack should do."""
     count = len(outcome.validation)
-    chosen, member = records[turn.references[:count]], turn.member[:count]
+    chosen, member = records[round_.references[:count]], round_.member[:count]
     roc = Roc(outcome.validation[chosen], member[chosen])
     threshold = roc.best_threshold() if outcome.threshold is None else outcome.threshold
     thresholds_at = {fpr: float(roc.threshold(allowed(fpr, len(roc.others)))) for fpr in FPRS}
@@ -129,76 +129,78 @@ def _decide(outcome: Outcome, turn: Round, records: np.ndarray, subset: str) -> 
     if subset == "canaries":
         top, bottom, quality = choose_guesses(outcome.validation[:, chosen[0]], member[:, chosen[0]])
         guesses = top, bottom
-    elif len(turn.references) == 1:  # one shadow has too few records for low FPRs, so the paper's metric serves
+    elif len(round_.references) == 1:  # one shadow has too few records for low FPRs, so the paper's metric serves
         quality = ((roc.members > threshold).mean() + (roc.others <= threshold).mean()) / 2
     else:
-        quality = Round(turn.targets, turn.references, member, chosen).strength(outcome.validation)
+        quality = Round(round_.targets, round_.references, member, chosen).strength(outcome.validation)
     return Decision(threshold=threshold, thresholds_at=thresholds_at, validation_score=quality, guesses=guesses)
 
 
-def _scored(scores: np.ndarray, decisions: list[Decision], trial: Trial, subset: str, linked: bool) -> Scored:
+def _scored(
+    scores: np.ndarray, decisions: list[Decision], ground_truth: GroundTruth, subset: str, linked: bool
+) -> Scored:
     """From the targets' scores on a subset's records, and each round's decision."""
-    columns = trial.columns[subset]
+    columns = ground_truth.columns[subset]
 
     def above(thresholds: list[float]) -> np.ndarray:
-        return scores > np.repeat(thresholds, len(trial.rounds[0].targets))[:, None]
+        return scores > np.repeat(thresholds, len(ground_truth.rounds[0].targets))[:, None]
 
     guess = above([each.threshold for each in decisions])
     accused = {fpr: above([each.thresholds_at[fpr] for each in decisions]) for fpr in FPRS}
-    subjects = None if trial.subjects is None else trial.subjects[columns]
-    return Scored(scores, trial.member[:, columns], guess, accused, subjects, linked)
+    subjects = None if ground_truth.subjects is None else ground_truth.subjects[columns]
+    return Scored(scores, ground_truth.member[:, columns], guess, accused, subjects, linked)
 
 
-def attack_round(chosen: Chosen, evidence: Evidence, turn: Round) -> Outcome:
+def attack_round(chosen: Chosen, evidence: Evidence, round_: Round) -> AttackScores:
     score = chosen.attack.score
     function = resolve(score) if isinstance(score, str) else score
     given = replace(evidence.repeated(chosen.query.repeats), attack=chosen.name, query=chosen.query.repeated(1))
-    outcome: Outcome = function(given, turn, chosen.options)
+    outcome: AttackScores = function(given, round_, chosen.options)
     return outcome
 
 
-def attack_own(chosen: Chosen, evidence: Evidence, trial: Trial) -> Outcome:
+def attack_own(chosen: Chosen, evidence: Evidence, ground_truth: GroundTruth) -> AttackScores:
     """The one round of a single target. It is kept, because the checks ask for some attacks again."""
-    turn = trial.rounds[0]
-    known = hash((turn.references.tobytes(), turn.member.tobytes()))
+    round_ = ground_truth.rounds[0]
+    known = hash((round_.references.tobytes(), round_.member.tobytes()))
     key = (chosen.name, chosen.attack.score, repr(chosen.options), chosen.query, known)
-    return evidence.keep(key, lambda: attack_round(chosen, evidence, turn))
+    return evidence.keep(key, lambda: attack_round(chosen, evidence, round_))
 
 
-def _grade(chosen: Chosen, outcomes: Iterable[Outcome], trial: Trial) -> Graded:
-    subsets = [chosen.attack.subset] if chosen.attack.subset else list(trial.subsets)
+def _grade(chosen: Chosen, outcomes: Iterable[AttackScores], ground_truth: GroundTruth) -> Graded:
+    subsets = [chosen.attack.subset] if chosen.attack.subset else list(ground_truth.subsets)
     scores, rounds = [], []
-    for turn, outcome in zip(trial.rounds, outcomes, strict=True):
+    for round_, outcome in zip(ground_truth.rounds, outcomes, strict=True):
         scores.append(outcome.scores)
-        decisions = {name: _decide(outcome, turn, trial.subsets[name], name) for name in subsets}
+        decisions = {name: _decide(outcome, round_, ground_truth.subsets[name], name) for name in subsets}
         rounds.append(RoundResult(tuned=outcome.tuned, decisions=decisions))
     scored, everything = {}, np.concatenate(scores)
     for subset in subsets:
-        values = everything[:, trial.columns[subset]]
+        values = everything[:, ground_truth.columns[subset]]
         if not np.isfinite(values).all():
             raise ArithmeticError(f"{chosen.name} gave a score that is not finite")
         decided = [each.decisions[subset] for each in rounds]
-        scored[subset] = _scored(values, decided, trial, subset, chosen.attack.linked)
+        scored[subset] = _scored(values, decided, ground_truth, subset, chosen.attack.linked)
     return scored, rounds
 
 
 def _run_parts(chosen: Chosen, evidence: Evidence, parts: list[Part]) -> Iterator[Graded]:
     """An attack that is limited to a few records says nothing of people."""
     for part in parts[: 1 if chosen.attack.subset else None]:
-        outcomes = [attack_round(chosen, part.evidence(evidence), turn) for turn in part.rounds]
+        outcomes = [attack_round(chosen, part.evidence(evidence), round_) for round_ in part.rounds]
         if part.by_record:
             yield _grade(chosen, outcomes, part.by_record)
         if not chosen.attack.subset:
             yield _grade(chosen, map(part.averaged, outcomes, part.rounds), part.by_person)
 
 
-def run_attack(chosen: Chosen, evidence: Evidence, trial: Trial) -> Graded:
+def run_attack(chosen: Chosen, evidence: Evidence, ground_truth: GroundTruth) -> Graded:
     """Scores for each subset, and what each round tuned."""
-    if len(trial.targets) == 1 and not trial.parts:
-        return _grade(chosen, [attack_own(chosen, evidence, trial)], trial)
-    if not trial.parts or chosen.attack.access == "none":  # the control is measured on records
-        return _grade(chosen, (attack_round(chosen, evidence, turn) for turn in trial.rounds), trial)
-    (scored, rounds), *others = _run_parts(chosen, evidence, trial.parts)
+    if len(ground_truth.targets) == 1 and not ground_truth.parts:
+        return _grade(chosen, [attack_own(chosen, evidence, ground_truth)], ground_truth)
+    if not ground_truth.parts or chosen.attack.access == "none":  # the control is measured on records
+        return _grade(chosen, (attack_round(chosen, evidence, round_) for round_ in ground_truth.rounds), ground_truth)
+    (scored, rounds), *others = _run_parts(chosen, evidence, ground_truth.parts)
     for more_scored, more_rounds in others:
         scored |= more_scored
         for result, more in zip(rounds, more_rounds, strict=True):

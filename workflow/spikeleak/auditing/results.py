@@ -63,7 +63,7 @@ class Check(BaseModel):
     measured: dict[str, dict[str, float]] = {}  # by subset, metrics that the verdict compares with the attacks'
 
 
-class Assessment(BaseModel):
+class CellMetrics(BaseModel):
     summary: Summary
     checks: list[Check] = []
     attacks: dict[str, AttackResult] = {}

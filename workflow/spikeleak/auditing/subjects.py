@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from spikeleak.auditing.evidence import Round
-from spikeleak.auditing.protocol import Part, Trial
+from spikeleak.auditing.protocol import GroundTruth, Part
 from spikeleak.errors import InputError
 from spikeleak.seeds import generator
 from spikeleak.stats.people import People
@@ -26,75 +26,78 @@ def _as_few_for_others(held: np.ndarray, ordinary: np.ndarray, people: People, i
     return held & (inside[people.of_record] | is_drawn)
 
 
-def _rounds(trial: Trial, member: np.ndarray, usable: np.ndarray) -> list[Round]:
+def _rounds(ground_truth: GroundTruth, member: np.ndarray, usable: np.ndarray) -> list[Round]:
     """The trial's rounds with another membership [models, n]."""
-    if trial.own:
-        references = np.sort(trial.rounds[0].references)
-        turn = Round.of(trial.targets, references, member[references])
-        return [replace(turn, usable=usable[turn.references])]
-    return [replace(turn, member=member[turn.references], usable=usable[turn.references]) for turn in trial.rounds]
+    if ground_truth.own:
+        references = np.sort(ground_truth.rounds[0].references)
+        round_ = Round.of(ground_truth.targets, references, member[references])
+        return [replace(round_, usable=usable[round_.references])]
+    return [
+        replace(round_, member=member[round_.references], usable=usable[round_.references])
+        for round_ in ground_truth.rounds
+    ]
 
 
-def _part(trial: Trial, name: str, chosen: np.ndarray, trained: np.ndarray) -> Part | None:
+def _part(ground_truth: GroundTruth, name: str, chosen: np.ndarray, trained: np.ndarray) -> Part | None:
     """On the chosen records [N], where `trained` [models, N] says whose people each model trained on.
 
     None where too few people have such records.
     """
-    assert trial.subjects is not None
+    assert ground_truth.subjects is not None
     positions = np.flatnonzero(chosen)
-    member, trained, canary = trial.everyone[:, positions], trained[:, positions], trial.canary[positions]
-    people, ordinary = People.of(trial.subjects[positions]), np.broadcast_to(~canary, member.shape)
+    member, trained, canary = ground_truth.everyone[:, positions], trained[:, positions], ground_truth.canary[positions]
+    people, ordinary = People.of(ground_truth.subjects[positions]), np.broadcast_to(~canary, member.shape)
     inside = people.sums(trained) > 0
     held = ordinary & (member | ~trained if name == TRAINED else ~member)
     held = np.stack([_as_few_for_others(row, ~canary, people, inside[model]) for model, row in enumerate(held)])
     known = people.sums(held) > 0
     fewest = np.minimum((known & inside).sum(1), (known & ~inside).sum(1))
-    rounds = _rounds(trial, member if name == TRAINED else trained, ordinary)
-    stand_ins = np.concatenate([turn.references[: turn.gradable] for turn in rounds])
-    if fewest[trial.targets].min() < 2 or not len(stand_ins) or fewest[stand_ins].min() < 1:
+    rounds = _rounds(ground_truth, member if name == TRAINED else trained, ordinary)
+    stand_ins = np.concatenate([round_.references[: round_.gradable] for round_ in rounds])
+    if fewest[ground_truth.targets].min() < 2 or not len(stand_ins) or fewest[stand_ins].min() < 1:
         return None
 
-    by_person = Trial(
-        [replace(turn, member=inside[turn.references], usable=known[turn.references]) for turn in rounds],
-        inside[trial.targets],
-        ~inside[trial.targets],
+    by_person = GroundTruth(
+        [replace(round_, member=inside[round_.references], usable=known[round_.references]) for round_ in rounds],
+        inside[ground_truth.targets],
+        ~inside[ground_truth.targets],
         {name: known},
         np.zeros(len(people), bool),
-        trial.own,
+        ground_truth.own,
         people.names,
     )
     by_record = None
     if name == TRAINED:
-        subsets = {subset: records[:, positions] for subset, records in trial.subsets.items()}
-        cut = trial.member[:, positions], trial.held_out[:, positions]
-        by_record = Trial(rounds, *cut, subsets, canary, trial.own, trial.subjects[positions])
+        subsets = {subset: records[:, positions] for subset, records in ground_truth.subsets.items()}
+        cut = ground_truth.member[:, positions], ground_truth.held_out[:, positions]
+        by_record = GroundTruth(rounds, *cut, subsets, canary, ground_truth.own, ground_truth.subjects[positions])
     return Part(positions, rounds, people, held, by_person, by_record)
 
 
-def with_people(trial: Trial) -> Trial:
+def with_people(ground_truth: GroundTruth) -> GroundTruth:
     """A pool's trial with the subsets that count people. Records that no reference trained on serve UNSEEN alone."""
-    assert trial.subjects is not None
-    member, people = trial.everyone, People.of(trial.subjects)
-    trained = (people.sums(member & ~trial.canary) > 0)[:, people.of_record]
-    references = slice(-1 if trial.own else None)
+    assert ground_truth.subjects is not None
+    member, people = ground_truth.everyone, People.of(ground_truth.subjects)
+    trained = (people.sums(member & ~ground_truth.canary) > 0)[:, people.of_record]
+    references = slice(-1 if ground_truth.own else None)
     unseen = (trained[references].sum(0) > 0) & (member[references].sum(0) == 0)
-    first = _part(trial, TRAINED, ~unseen, trained)
+    first = _part(ground_truth, TRAINED, ~unseen, trained)
     if first is None:
-        inside = len(np.unique(trial.subjects[trained[trial.targets[0]]]))
+        inside = len(np.unique(ground_truth.subjects[trained[ground_truth.targets[0]]]))
         raise InputError(
             f"the model trained on records of {inside} of the {len(people)} people. To ask about people, at least 2 "
             "must be members, with records that references train on, and at least 2 must be left out entirely."
         )
-    second = _part(trial, UNSEEN, unseen, trained) if unseen.any() else None
-    subsets = {name: records & ~unseen for name, records in trial.subsets.items()}
-    return replace(trial, subsets=subsets, parts=[first, second] if second else [first])
+    second = _part(ground_truth, UNSEEN, unseen, trained) if unseen.any() else None
+    subsets = {name: records & ~unseen for name, records in ground_truth.subsets.items()}
+    return replace(ground_truth, subsets=subsets, parts=[first, second] if second else [first])
 
 
-def splits_people(trial: Trial) -> bool:
+def splits_people(ground_truth: GroundTruth) -> bool:
     """Whether every model left out whole people by design, and not a few by the luck of a split of records."""
-    if trial.subjects is None:
+    if ground_truth.subjects is None:
         return False
-    member, people = trial.everyone, People.of(trial.subjects)
+    member, people = ground_truth.everyone, People.of(ground_truth.subjects)
     member = member[member.any(1)]
     counts, sizes = people.sums(member), np.bincount(people.of_record)
     offered = people.sums(member[:-1].max(0, keepdims=True))  # to the references
@@ -104,11 +107,11 @@ def splits_people(trial: Trial) -> bool:
     return bool((all_or_none | (left_out > np.maximum(2 * by_luck, 0.1))).all())
 
 
-def accuracies(correct: np.ndarray, trial: Trial) -> dict[str, Any]:
+def accuracies(correct: np.ndarray, ground_truth: GroundTruth) -> dict[str, Any]:
     """From the targets' [targets, N]: on people that they never saw, and on other records of those that they did."""
-    if trial.subjects is None:
+    if ground_truth.subjects is None:
         return {}
-    people, others = People.of(trial.subjects), ~trial.member & ~trial.canary
-    trained = (people.sums(trial.member & ~trial.canary) > 0)[:, people.of_record]
+    people, others = People.of(ground_truth.subjects), ~ground_truth.member & ~ground_truth.canary
+    trained = (people.sums(ground_truth.member & ~ground_truth.canary) > 0)[:, people.of_record]
     groups = {"new_people_accuracy": others & ~trained, "known_people_accuracy": others & trained}
     return {name: float(correct.mean(1, where=group).mean()) for name, group in groups.items() if group.any(1).all()}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spikeleak.attacks.catalogue import attack_named
-from spikeleak.auditing.attack_selection import Findings
+from spikeleak.auditing.attack_selection import AttackSelection
 from spikeleak.auditing.results import Check
 from spikeleak.stats.metrics import FPRS
 
@@ -55,7 +55,7 @@ def _above_chance(row: Row, metric: str, stretch: float) -> bool:
     return metric in row and row[metric] - stretch * (row[metric] - row[f"{metric}_low"]) > _CHANCE[metric]
 
 
-def _rows(findings: Findings) -> list[Row]:
+def _rows(findings: AttackSelection) -> list[Row]:
     return [
         {"attack": name, "access": findings.access(name), "subset": subset, **row}
         for name in findings.attacks
@@ -70,7 +70,7 @@ def _most_exposed(rows: list[Row]) -> tuple[Row, float]:
     return row, min(1.0, row.get(TOP_RANKS, 1) * max(1, len(rows)))
 
 
-def _signs(findings: Findings, rows: list[Row]) -> Iterator[tuple[Row, str]]:
+def _signs(findings: AttackSelection, rows: list[Row]) -> Iterator[tuple[Row, str]]:
     """Each row and metric that shows a leak, the picked attack's first."""
     picked = findings.strongest
     if picked and picked["auc_low"] > 0.5:
@@ -84,7 +84,7 @@ def _signs(findings: Findings, rows: list[Row]) -> Iterator[tuple[Row, str]]:
         yield row, TOP_RANKS
 
 
-def _beats_blind(row: Row, metric: str, findings: Findings, blind: Check | None, stretch: float) -> bool:
+def _beats_blind(row: Row, metric: str, findings: AttackSelection, blind: Check | None, stretch: float) -> bool:
     if blind is None or blind.passed or row["subset"] == "canaries":  # a coin decided on each canary
         return True
     subset = row["subset"] if row["subset"] in blind.measured else "all"
@@ -139,7 +139,7 @@ def _sample_size(row: Row, leaking: float | None) -> Check:
     return Check(name="sample_size", passed=row["auc_high"] <= _LARGE_LEAK and not leaking, message=message)
 
 
-def decide(findings: Findings) -> Verdict:
+def decide(findings: AttackSelection) -> Verdict:
     checks, rows = list(findings.assessment.checks), _rows(findings)
     blind = next((check for check in checks if check.name == "blind"), None)
     signs = list(_signs(findings, rows))

@@ -7,12 +7,12 @@ from spikeleak.challenge.splits import SEEDS, read_seed, read_solution, read_spl
 from spikeleak.config.challenge import Challenge
 from spikeleak.config.paths import Layout
 from spikeleak.errors import InputError
-from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.context import JobContext
 from spikeleak.jobs.train import train_model
 from spikeleak.networks.models.weights import restore
 from spikeleak.networks.training.loop import Loop
 from spikeleak.seeds import derive
-from spikeleak.storage import atomic, read_facts, write_text
+from spikeleak.storage import atomic, read_metadata, write_text
 from spikeleak.store import dp_folders
 from spikeleak.store.metadata import require_whole
 
@@ -21,15 +21,15 @@ def _seeds(challenge: Challenge, scenario: str, number: int) -> list[int]:
     return [derive(challenge.scenarios[scenario].settings.seed, name, number) for name in SEEDS]
 
 
-def train(challenge: Challenge, scenario: str, number: int, bench: Workbench) -> None:
+def train(challenge: Challenge, scenario: str, number: int, context: JobContext) -> None:
     model, records = (
         f"{challenge.family(scenario)}-{number}",
         split(challenge.rules, _seeds(challenge, scenario, number)),
     )
-    if bench.cell.settings.private:
-        dp_folders.set_apart(bench.layout, model)
-    loop = Loop(bench.layout.checkpoint(model), bench.store.fingerprint, challenge.rules.training)
-    train_model(bench, model, records.training, f"model_{number}", loop)
+    if context.cell.settings.private:
+        dp_folders.set_apart(context.layout, model)
+    loop = Loop(context.layout.checkpoint(model), context.store.fingerprint, challenge.rules.training)
+    train_model(context, model, records.training, f"model_{number}", loop)
 
 
 def lay_out(challenge: Challenge, layout: Layout) -> None:
@@ -38,7 +38,7 @@ def lay_out(challenge: Challenge, layout: Layout) -> None:
     for scenario, cell in challenge.scenarios.items():
         for number in challenge.phases:
             model, folder = f"{challenge.family(scenario)}-{number}", challenge.folder(root, scenario, number)
-            if read_facts(layout.model_facts(model))["diverged"]:
+            if read_metadata(layout.model_facts(model))["diverged"]:
                 raise InputError(f"challenge.scenarios.{scenario}: model {number} diverged. Lower its learning_rate.")
             prefix, seeds = "_module." if cell.settings.dp_epsilon else "", _seeds(challenge, scenario, number)
             weights = load_file(require_whole(layout.weights(model)))
@@ -55,7 +55,7 @@ def check_folder(challenge: Challenge, layout: Layout) -> None:
     if sum(phase == "train" for phase in challenge.phases.values()) < 4:
         raise InputError(f"challenge.folder: {root} needs at least 4 train models a scenario.")
     for scenario, cell in challenge.scenarios.items():
-        network = Workbench(cell, layout, torch.device("cpu")).network()
+        network = JobContext(cell, layout, torch.device("cpu")).network()
         for number, phase in challenge.phases.items():
             folder = challenge.folder(root, scenario, number)
             restore(network, folder / "model.pt")

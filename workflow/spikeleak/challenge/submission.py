@@ -29,7 +29,7 @@ from spikeleak.seeds import derive
 from spikeleak.stats.intervals import difference
 from spikeleak.stats.metrics import Scored
 from spikeleak.storage import atomic, read_arrays, write_text
-from spikeleak.store.metadata import SCORING, ScoreFacts
+from spikeleak.store.metadata import SCORING, ScoreMetadata
 
 FPR = 0.1
 LEAD = ("mico_lead", "mico_lead_low", "mico_lead_high")
@@ -48,8 +48,10 @@ def _read(path: Path, challenge: Challenge, loss: str) -> tuple[Table, Table]:
         table = described_table(require_standardised(table), arrays["losses"], arrays["inside"])
     outputs, models = arrays["outputs"], np.arange(len(arrays["outputs"]))  # the target, then its references
     evidence = Evidence(arrays["labels"], len(models), facts["counts"], lambda _, m: {"outputs": outputs[m]}, loss)
-    turn = Round.of(models[:1], models[1:], arrays["inside"])
-    return table, {name: attack_round(choose_attack(name), evidence, turn).scores[0] for name in ATTACKS["mico"].beside}
+    round_ = Round.of(models[:1], models[1:], arrays["inside"])
+    return table, {
+        name: attack_round(choose_attack(name), evidence, round_).scores[0] for name in ATTACKS["mico"].beside
+    }
 
 
 def _score(scores: dict[str, np.ndarray], truth: np.ndarray) -> list[dict[str, Any]]:
@@ -111,7 +113,7 @@ def submit(challenge: Challenge, layout: Layout) -> None:
     )
     write_csv(layout.challenge / "scores.csv", pd.concat([table, means]))
     write_csv(layout.challenge / "importance.csv", pd.DataFrame(importances))
-    ScoreFacts(
+    ScoreMetadata(
         fingerprint=Records(layout.data(cell.data)).fingerprint,
         folder=challenge.fingerprint(layout),
         submission=challenge.submission,

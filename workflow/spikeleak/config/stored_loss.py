@@ -6,7 +6,7 @@ from pathlib import Path
 from spikeleak.attacks.catalogue import OUTPUTS
 from spikeleak.config.cell import Cell
 from spikeleak.config.paths import Layout
-from spikeleak.storage import Damaged, read_arrays, read_facts
+from spikeleak.storage import Damaged, read_arrays, read_metadata
 
 
 def _with_loss(cell: Cell, loss: str) -> Cell:
@@ -37,7 +37,7 @@ def _stored_outputs(cell: Cell, layout: Layout) -> str | None:
 def _took_second_softmax(cell: Cell, layout: Layout) -> bool:
     """Models that do not record their loss took the cross-entropy of probabilities as if they were logits."""
     with suppress(Damaged, FileNotFoundError):
-        if (path := _stored_facts(cell, layout)) and "loss" not in read_facts(path).get("settings", {}):
+        if (path := _stored_facts(cell, layout)) and "loss" not in read_metadata(path).get("settings", {}):
             return _stored_outputs(cell, layout) == "probabilities"
     return False
 

@@ -17,7 +17,7 @@ from spikeleak.data.files import FACTS, TABLE, VALUES
 from spikeleak.data.kinds import Kind
 from spikeleak.data.listing import EVENT_SUFFIXES, IMAGE_SUFFIXES, listing, part_folders, suffixes_of
 from spikeleak.data.reading import Read, Record
-from spikeleak.data.records import DataFacts, Records
+from spikeleak.data.records import DataMetadata, Records
 from spikeleak.data.sources import Source
 from spikeleak.data.subjects import own_subjects, unnamed_subjects
 from spikeleak.errors import InputError, located
@@ -82,7 +82,7 @@ def _inferred_shape(source: Source, table: pd.DataFrame) -> Iterator[str]:
 
 def _describe(
     source: Source, records: Iterable[Record], write: Callable[[bytes], object], warnings: list[str]
-) -> tuple[pd.DataFrame, DataFacts]:
+) -> tuple[pd.DataFrame, DataMetadata]:
     """Pass every record's values to `write`, and describe them all."""
     declared, rows, values, last = source.facts, [], hashlib.md5(usedforsecurity=False), None
     subjects, caveats, inferred = [], defaultdict(list), set()
@@ -119,7 +119,7 @@ def _describe(
     shape = (last.shape or declared.shape) if declared.kind.binned else last.values.shape
     assert shape
     dtype = None if declared.kind.binned else last.values.dtype.str
-    return table, DataFacts(
+    return table, DataMetadata(
         source=source,
         fingerprint=_fingerprint(source, table, values.hexdigest(), shape, dtype),
         kind=declared.kind,

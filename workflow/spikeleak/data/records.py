@@ -10,12 +10,12 @@ from spikeleak.data.events import EVENT, frames
 from spikeleak.data.files import FACTS, TABLE, VALUES
 from spikeleak.data.kinds import Kind
 from spikeleak.data.sources import Source
-from spikeleak.storage import Facts
+from spikeleak.storage import Metadata
 
 _KEPT_BYTES = 64 * 2**20
 
 
-class DataFacts(Facts):
+class DataMetadata(Metadata):
     source: Source
     fingerprint: str  # names this version of the records in all that is made from them
     files: str | None = None  # a hash of the files that they were read from; absent in format 1
@@ -34,7 +34,7 @@ class Records:
     """A data set's N records, in the folder that `prepare` wrote."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.facts = folder, DataFacts.read(folder / FACTS)
+        self.folder, self.facts = folder, DataMetadata.read(folder / FACTS)
         self.table = pd.read_parquet(folder / TABLE)
         self.kind, self.classes, self.fingerprint = self.facts.kind, self.facts.classes, self.facts.fingerprint
         self.ids: np.ndarray = self.table["record"].to_numpy()

@@ -16,9 +16,9 @@ from spikeleak.errors import InputError
 from spikeleak.graph.task import Task
 from spikeleak.names import digest, md5
 from spikeleak.report import ownership
-from spikeleak.storage import Damaged, read_facts
+from spikeleak.storage import Damaged, read_metadata
 from spikeleak.store.known_data import DataVersion, prepared_hash
-from spikeleak.store.metadata import SCORING, WITHHELD, Gathered, Origin, ScoreFacts
+from spikeleak.store.metadata import SCORING, WITHHELD, Gathered, Origin, ScoreMetadata
 from spikeleak.store.provenance import changed_files
 from spikeleak.store.user_modules import code_checksums
 
@@ -43,9 +43,9 @@ class Freshness:
         self.state, self.origin = cache(self._state), cache(self._origin)
         self._code = cache(lambda hook: code_checksums([hook])[hook])
 
-    def _origin(self, path: Path) -> ScoreFacts | None:
+    def _origin(self, path: Path) -> ScoreMetadata | None:
         try:
-            made = ScoreFacts.read(path)
+            made = ScoreMetadata.read(path)
         except (FileNotFoundError, Damaged):
             return None
         return None if made.fingerprint == WITHHELD else made
@@ -67,7 +67,7 @@ class Freshness:
         """Whether training stored each epoch's answers. They may have been deleted once they were attacked."""
         cells = [name for name, cell in self.plan.cells.items() if cell.family == task.wildcards["family"]]
         attacked = any(self.layout.epochs(name).exists() for name in cells)
-        for model in (path.parent.name for path in task.facts if not read_facts(path)["diverged"]):
+        for model in (path.parent.name for path in task.facts if not read_metadata(path)["diverged"]):
             history = self.layout.history(model)
             if not history.exists() or "member_loss" not in history.read_text().partition("\n")[0]:
                 return False
@@ -80,7 +80,7 @@ class Freshness:
         """The hash of a downloaded challenge; empty where it is trained here, or no longer on this machine."""
         return self.plan.challenge.fingerprint(self.layout) if self.plan.challenge else ""
 
-    def _challenge_state(self, task: Task, made: ScoreFacts) -> State:
+    def _challenge_state(self, task: Task, made: ScoreMetadata) -> State:
         assert self.plan.challenge
         submitted = self.origin(self.layout.challenge_facts)
         if submitted and submitted.submission != self.plan.challenge.submission:
@@ -93,7 +93,7 @@ class Freshness:
             return State.STALE
         return State.SUPERSEDED if task.rule == "challenge_submit" and made.scoring != SCORING else State.CURRENT
 
-    def _attack_state(self, task: Task, made: ScoreFacts) -> State:
+    def _attack_state(self, task: Task, made: ScoreMetadata) -> State:
         if made.scoring == SCORING and made.asked == list(task.attacks):
             return State.CURRENT
         is_format_1_epochs = not made.asked
@@ -127,7 +127,7 @@ class Freshness:
         if not all(map(Path.exists, task.outputs)) or version.known is None:
             return State.MISSING
         try:
-            facts = read_facts(self.layout.data_facts(version.name))
+            facts = read_metadata(self.layout.data_facts(version.name))
         except Damaged:
             return State.MISSING
         if not self._prepared_whole(version, facts):

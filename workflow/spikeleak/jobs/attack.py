@@ -12,18 +12,18 @@ from spikeleak.auditing.checks.learned import DIVERGED
 from spikeleak.auditing.checks.overlaps import overlapping
 from spikeleak.auditing.evidence import Evidence
 from spikeleak.auditing.membership import Membership, challenge_positions
-from spikeleak.auditing.protocol import Trial
-from spikeleak.auditing.results import Assessment, Summary
+from spikeleak.auditing.protocol import GroundTruth
+from spikeleak.auditing.results import CellMetrics, Summary
 from spikeleak.config.cell import OWN, Cell
 from spikeleak.config.paths import Layout
 from spikeleak.data.kinds import Kind
 from spikeleak.data.records import Records
 from spikeleak.errors import InputError
-from spikeleak.jobs.ground_truth import trial_of
+from spikeleak.jobs.ground_truth import ground_truth_of
 from spikeleak.storage import atomic, read_arrays
 from spikeleak.store import score_file, stored_membership
 from spikeleak.store.dp_claims import claims
-from spikeleak.store.metadata import POSITIONS, SCORING, AnswerFacts, CellFacts
+from spikeleak.store.metadata import POSITIONS, SCORING, AnswerMetadata, CellMetadata
 from spikeleak.store.provenance import Watch
 
 
@@ -31,10 +31,10 @@ def _answers_path(cell: Cell, layout: Layout, query: Query, slot: str) -> Path:
     return layout.features(cell.features(query, slot == OWN), slot)
 
 
-def _agreement(cell: Cell, layout: Layout, evidence: Evidence, trial: Trial) -> dict[str, float]:
+def _agreement(cell: Cell, layout: Layout, evidence: Evidence, ground_truth: GroundTruth) -> dict[str, float]:
     """How a converted network compares with its source ANN on test records."""
     same, right = [], []
-    for target, test in zip(trial.targets, trial.held_out, strict=True):
+    for target, test in zip(ground_truth.targets, ground_truth.held_out, strict=True):
         source = read_arrays(_answers_path(cell.ann, layout, OUTPUTS, cell.slots[target]))[0]["outputs"].argmax(1)
         same.append((source == evidence.signals(target).values.argmax(1))[test].mean())
         right.append((source == evidence.labels)[test].mean())
@@ -84,22 +84,22 @@ def _premises(cell: Cell, records: Records, rows: np.ndarray) -> Premises:
 
 def _assess(
     cell: Cell, layout: Layout, attacks: list[Chosen], records: Records, membership: Membership, counts: int
-) -> Assessment:
+) -> CellMetrics:
     s, evidence = cell.settings, _evidence(cell, layout, attacks, membership, counts)
-    trial = trial_of(s, records, membership, evidence.challenge)
+    ground_truth = ground_truth_of(s, records, membership, evidence.challenge)
     if s.hooks or cell.audits_own:  # the built-in loop trains a built-in network on its mean
-        evidence = evidence.decoded(trial.targets, own_loss="loss" in s.hooks)
-    targets = [OWN] if cell.audits_own else [cell.model(cell.slots[target]) for target in trial.targets]
-    ids = trial.ids(records.ids[membership.rows])
+        evidence = evidence.decoded(ground_truth.targets, own_loss="loss" in s.hooks)
+    targets = [OWN] if cell.audits_own else [cell.model(cell.slots[target]) for target in ground_truth.targets]
+    ids = ground_truth.ids(records.ids[membership.rows])
     with atomic(layout.cell_records(cell.id)) as temporary:  # so that the report needs no prepared data
-        records.table.iloc[membership.rows[trial.columns["all"]]][["record", "class"]].to_parquet(
+        records.table.iloc[membership.rows[ground_truth.columns["all"]]][["record", "class"]].to_parquet(
             temporary, index=False
         )
-    correct = evidence.statistic("correct")[trial.targets][:, trial.columns["all"]]
+    correct = evidence.statistic("correct")[ground_truth.targets][:, ground_truth.columns["all"]]
     with score_file.writer(layout.scores(cell.id), targets, ids, correct) as keep:
-        found = assess(evidence, trial, attacks, keep, _premises(cell, records, membership.rows), s.dp_delta)
+        found = assess(evidence, ground_truth, attacks, keep, _premises(cell, records, membership.rows), s.dp_delta)
     if s.strategy == "conversion":
-        found.summary = found.summary.model_copy(update=_agreement(cell, layout, evidence, trial))
+        found.summary = found.summary.model_copy(update=_agreement(cell, layout, evidence, ground_truth))
     return found
 
 
@@ -109,7 +109,7 @@ def score_cell(cell: Cell, names: list[str], layout: Layout) -> None:
     membership = stored_membership.of_cell(cell, layout, records)
     queries = dict.fromkeys([OUTPUTS, *(query for chosen in attacks for query in chosen.queries)])
     paths = [_answers_path(cell, layout, query, slot) for query in queries for slot in cell.all_slots]
-    answers = [AnswerFacts.read(path) for path in paths]
+    answers = [AnswerMetadata.read(path) for path in paths]
     for path, facts in zip(paths, answers, strict=True):
         watch.require_same_code(facts)
         if facts.records not in (None, membership.records_checksum):
@@ -119,12 +119,14 @@ def score_cell(cell: Cell, names: list[str], layout: Layout) -> None:
     layout.cell_facts(cell.id).unlink(missing_ok=True)  # written last, so that it never describes other scores
     if any(facts.diverged for facts in answers):
         with score_file.writer(layout.scores(cell.id), [], {}):
-            found = Assessment(summary=Summary(status="diverged", records_used=len(membership.rows)), checks=[DIVERGED])
+            found = CellMetrics(
+                summary=Summary(status="diverged", records_used=len(membership.rows)), checks=[DIVERGED]
+            )
     else:
         found = _assess(cell, layout, attacks, records, membership, answers[0].counts)
     found.summary = found.summary.model_copy(update=claims(cell, layout))
     watch.verify()
-    CellFacts(
+    CellMetadata(
         cell=cell,
         fingerprint=records.fingerprint,
         code=watch.code,

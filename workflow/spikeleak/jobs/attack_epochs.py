@@ -15,10 +15,10 @@ from spikeleak.auditing.protocol import run_attack
 from spikeleak.config.cell import Cell
 from spikeleak.config.paths import Layout
 from spikeleak.data.records import Records
-from spikeleak.jobs.ground_truth import trial_of
+from spikeleak.jobs.ground_truth import ground_truth_of
 from spikeleak.storage import Damaged, read_arrays
 from spikeleak.store import stored_membership
-from spikeleak.store.metadata import SCORING, EpochFacts
+from spikeleak.store.metadata import SCORING, EpochMetadata
 from spikeleak.store.provenance import Watch
 
 log = logging.getLogger(__name__)
@@ -30,10 +30,10 @@ _COLUMNS = {  # from history.csv to epochs.csv
 }
 
 
-def _resume(checkpoint: Path, blank: EpochFacts) -> list[dict[str, Any]]:
+def _resume(checkpoint: Path, blank: EpochMetadata) -> list[dict[str, Any]]:
     """The rows that an earlier job saved, if it had the same records, models, code and attacks."""
     try:
-        saved = EpochFacts.read(checkpoint)
+        saved = EpochMetadata.read(checkpoint)
     except (FileNotFoundError, Damaged):
         return []
     if not saved.rows or saved.model_copy(update={"rows": []}) != blank:
@@ -46,7 +46,7 @@ def score_epochs(cell: Cell, names: list[str], layout: Layout) -> None:
     s, records, attacks = cell.settings, Records(layout.data(cell.data)), [cell.attack(name) for name in names]
     watch = Watch(cell, [hook for chosen in attacks for hook in chosen.hooks])
     membership = stored_membership.of_cell(cell, layout, records)
-    trial, models = trial_of(s, records, membership), [cell.model(slot) for slot in cell.slots]
+    ground_truth, models = ground_truth_of(s, records, membership), [cell.model(slot) for slot in cell.slots]
     histories = [pd.read_csv(layout.history(model)).dropna().set_index("epoch") for model in models]
 
     def read(stored: list[dict[str, np.ndarray]], _: Query, model: int) -> dict[str, np.ndarray]:
@@ -55,7 +55,7 @@ def score_epochs(cell: Cell, names: list[str], layout: Layout) -> None:
         return {name: array[rows] for name, array in stored[model].items()}
 
     made_from = {"fingerprint": records.fingerprint, "code": watch.code, "models": watch.checksums(layout, models)}
-    blank = EpochFacts.model_validate(made_from | {"scoring": SCORING, "asked": names, "rows": []})
+    blank = EpochMetadata.model_validate(made_from | {"scoring": SCORING, "asked": names, "rows": []})
     checkpoint = layout.epochs(cell.id).with_suffix(".checkpoint.json")
 
     def save(path: Path, rows: list[dict[str, Any]]) -> None:
@@ -78,7 +78,7 @@ def score_epochs(cell: Cell, names: list[str], layout: Layout) -> None:
             # A calibrated attack would need each model's answers to the other's records.
             possible = chosen.attack.access != "none" and not chosen.attack.calibrated
             if possible and chosen.query == OUTPUTS and chosen.attack.reads in arrays[0]:
-                scored = run_attack(chosen, evidence, trial)[0]["all"]
+                scored = run_attack(chosen, evidence, ground_truth)[0]["all"]
                 rows.append({"epoch": int(epoch), "attack": chosen.name, **shared, **scored.row()})
         save(checkpoint, rows)
         milestones.passed(f"{checkpoint} epoch {epoch}")

@@ -17,7 +17,7 @@ from spikeleak.config.settings import MEMBERSHIP
 from spikeleak.data.records import Records
 from spikeleak.errors import InputError, located
 from spikeleak.hooks import is_hook, resolve
-from spikeleak.jobs.ground_truth import trial_of
+from spikeleak.jobs.ground_truth import ground_truth_of
 from spikeleak.networks.catalogue import FACTORY
 from spikeleak.networks.encodable import require_encodable
 from spikeleak.store.dp_claims import data_objections, start_objections
@@ -134,12 +134,12 @@ def check(plan: Plan) -> None:
             if key not in splits:
                 splits[key] = draw(s.membership, store.table)
             if s.target_members:
-                trial_of(s, store, splits[key])
+                ground_truth_of(s, store, splits[key])
             if s.architecture is not FACTORY and min(store.shape[-2:]) < s.architecture.min_side:
                 raise InputError(f"model: {s.model} needs at least {s.architecture.min_side} pixels a side.")
             gradients_for = _needs_gradients(plan.attacks[cell.id]) if cell.id in plan.attacks else "the challenge"
-            trial = (s.reset("seed", "epochs", "pool_size"), gradients_for)
-            if (s.hooks or s.target_weights) and trial not in tried:
-                tried.add(trial)
+            ground_truth = (s.reset("seed", "epochs", "pool_size"), gradients_for)
+            if (s.hooks or s.target_weights) and ground_truth not in tried:
+                tried.add(ground_truth)
                 _check_network(cell, store, splits[key], gradients_for)
     _warn_of_void_guarantees(plan, stores)

@@ -26,7 +26,7 @@ from spikeleak.store.provenance import Watch
 
 
 @dataclass
-class Workbench:
+class JobContext:
     cell: Cell
     layout: Layout
     device: torch.device
@@ -58,7 +58,7 @@ class Workbench:
             yield
 
     def facts(self, models: Iterable[str] = ()) -> dict[str, Any]:
-        """The fields of `NetworkFacts`, for an artifact that follows from these models."""
+        """The fields of `NetworkMetadata`, for an artifact that follows from these models."""
         self.watch.verify()
         models = list(models)
         return {

@@ -24,7 +24,7 @@ from spikeleak.store.checksums import first_spellings
 if TYPE_CHECKING:
     import torch
 
-    from spikeleak.jobs.context import Workbench
+    from spikeleak.jobs.context import JobContext
 
 
 @dataclass
@@ -45,11 +45,11 @@ class Job:
         return claim_device(self.jobs_per_gpu) if self.device is None else nullcontext(self.device)
 
     @contextmanager
-    def _bench(self, cell: Cell, pair: int = 0, more_hooks: tuple[str, ...] = ()) -> Iterator["Workbench"]:
-        from spikeleak.jobs.context import Workbench
+    def _context(self, cell: Cell, pair: int = 0, more_hooks: tuple[str, ...] = ()) -> Iterator["JobContext"]:
+        from spikeleak.jobs.context import JobContext
 
         with self._claim() as device:
-            yield Workbench(cell, self.layout, device, pair, more_hooks)
+            yield JobContext(cell, self.layout, device, pair, more_hooks)
 
     def _plan(self, config: str) -> Plan:
         return expand(Config.model_validate_json(config))
@@ -94,14 +94,14 @@ class Job:
         from spikeleak.jobs.extract import track_epoch
         from spikeleak.jobs.train import train_pair
 
-        with self._bench(Cell.model_validate_json(cell), int(pair)) as bench:
-            train_pair(bench, int(pair), track_epoch if tracking else None, sorted(map(int, shorter)))
+        with self._context(Cell.model_validate_json(cell), int(pair)) as context:
+            train_pair(context, int(pair), track_epoch if tracking else None, sorted(map(int, shorter)))
 
     def convert(self, cell: str, pair: str) -> None:
         from spikeleak.jobs.train import convert_pair
 
-        with self._bench(Cell.model_validate_json(cell), int(pair)) as bench:
-            convert_pair(bench, int(pair))
+        with self._context(Cell.model_validate_json(cell), int(pair)) as context:
+            convert_pair(context, int(pair))
 
     def extract(self, cell: str, query: str, pair: str) -> None:
         from spikeleak.jobs.extract import extract
@@ -109,16 +109,16 @@ class Job:
         name, options = json.loads(query)
         asked = Query(name, tuple(map(tuple, options)))
         number, slots = (0, [OWN]) if pair == OWN else (int(pair), [f"{pair}a", f"{pair}b"])
-        with self._bench(Cell.model_validate_json(cell), number, asked.hooks) as bench:
-            extract(bench, asked, slots)
+        with self._context(Cell.model_validate_json(cell), number, asked.hooks) as context:
+            extract(context, asked, slots)
 
     extract_own = extract
 
     def align(self, cell: str, records: str) -> None:
         from spikeleak.jobs.extract import align
 
-        with self._bench(Cell.model_validate_json(cell)) as bench:
-            align(bench, int(records))
+        with self._context(Cell.model_validate_json(cell)) as context:
+            align(context, int(records))
 
     def attack(self, cell: str, attacks: str) -> None:
         from spikeleak.jobs.attack import score_cell
@@ -140,8 +140,8 @@ class Job:
 
         parsed = Challenge.from_json(challenge)
         ((scenario, cell),) = parsed.scenarios.items()
-        with self._bench(cell) as bench:
-            train(parsed, scenario, int(number), bench)
+        with self._context(cell) as context:
+            train(parsed, scenario, int(number), context)
 
     def challenge_folder(self, challenge: str) -> None:
         from spikeleak.challenge.models import check_folder, lay_out
@@ -155,8 +155,8 @@ class Job:
         from spikeleak.challenge.features import extract
 
         parsed = Challenge.from_json(challenge)
-        with self._bench(parsed.scenarios[scenario]) as bench:
-            extract(parsed, scenario, int(number), bench)
+        with self._context(parsed.scenarios[scenario]) as context:
+            extract(parsed, scenario, int(number), context)
 
     def challenge_submit(self, challenge: str) -> None:
         from spikeleak.challenge.submission import submit

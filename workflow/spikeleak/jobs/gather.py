@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from spikeleak.auditing.attack_selection import Findings
-from spikeleak.auditing.results import Assessment, Summary
+from spikeleak.auditing.attack_selection import AttackSelection
+from spikeleak.auditing.results import CellMetrics, Summary
 from spikeleak.auditing.verdict import decide
 from spikeleak.config.cell import Cell
 from spikeleak.config.paper_departures import departures
@@ -17,7 +17,7 @@ from spikeleak.config.paths import Layout
 from spikeleak.config.plan import Entry, Plan
 from spikeleak.config.settings import DEFAULTS
 from spikeleak.data.kinds import Kind
-from spikeleak.data.records import DataFacts, Records
+from spikeleak.data.records import DataMetadata, Records
 from spikeleak.errors import InputError
 from spikeleak.graph.progress import Progress
 from spikeleak.graph.task import Task
@@ -31,14 +31,14 @@ from spikeleak.stats.metrics import Scored
 from spikeleak.storage import damaged
 from spikeleak.store import dp_folders, score_file
 from spikeleak.store.dp_claims import can_judge, claims
-from spikeleak.store.metadata import SCORING, CellFacts, EpochFacts, Gathered
+from spikeleak.store.metadata import SCORING, CellMetadata, EpochMetadata, Gathered
 from spikeleak.store.provenance import changed_files
 
 _RASTER_STEPS = 100
 Open = Callable[[str], Records | None]  # a data set by its name, if it is still prepared
 
 
-def _record_table(layout: Layout, facts: CellFacts, records: Records | None) -> pd.DataFrame:
+def _record_table(layout: Layout, facts: CellMetadata, records: Records | None) -> pd.DataFrame:
     cell = facts.cell
     if layout.cell_records(cell.id).exists():
         return pd.read_parquet(layout.cell_records(cell.id))
@@ -54,16 +54,16 @@ def _picture(records: Records, record: str) -> np.ndarray:
     return records.read(rows, 1, "count").reshape(records.shape)
 
 
-def _findings(layout: Layout, cell: Cell, found: Assessment, asked: list[str]) -> Findings:
+def _findings(layout: Layout, cell: Cell, found: CellMetrics, asked: list[str]) -> AttackSelection:
     def scored(attack: str, subset: str) -> Scored:
         targets = int(found.attacks[attack].rows[subset]["targets"])
         return score_file.read(layout.scores(cell.id), attack, subset, targets)
 
     attacks = {name: each for name, each in found.attacks.items() if name in asked}
-    return Findings(found.model_copy(update={"attacks": attacks}), scored, cell.settings.dp_delta)
+    return AttackSelection(found.model_copy(update={"attacks": attacks}), scored, cell.settings.dp_delta)
 
 
-def _require_whole(facts: CellFacts, attack: Task, progress: Progress) -> None:
+def _require_whole(facts: CellMetadata, attack: Task, progress: Progress) -> None:
     tables = {attack.outputs[0].with_name(name): checksum for name, checksum in facts.beside.items()}
     changed = [path for path, checksum in tables.items() if path.exists() and md5(path) != checksum]
     if broken := [*progress.freshness.cut_tables(attack), *changed]:
@@ -72,13 +72,13 @@ def _require_whole(facts: CellFacts, attack: Task, progress: Progress) -> None:
 
 def _result(entry: Entry, progress: Progress, open_records: Open) -> Result:
     cell, layout = entry.cell, progress.layout
-    facts = upgraded(CellFacts.read(layout.cell_facts(cell.id))) if progress.attacked(entry) else None
+    facts = upgraded(CellMetadata.read(layout.cell_facts(cell.id))) if progress.attacked(entry) else None
     if facts:
         _require_whole(facts, progress.results_of(entry)[0], progress)
     status, log = ("", None) if facts else progress.unfinished(entry)
     if facts and (facts.scoring < SCORING or can_judge(cell, layout)):  # the stored claim may no longer hold
         facts = facts.model_copy(update={"summary": facts.summary.model_copy(update=claims(cell, layout))})
-    findings = _findings(layout, cell, facts or Assessment(summary=Summary(status=status)), entry.attacks)
+    findings = _findings(layout, cell, facts or CellMetrics(summary=Summary(status=status)), entry.attacks)
     name = cell.source.name
     result = Result(
         entry.study,
@@ -110,7 +110,7 @@ def _result(entry: Entry, progress: Progress, open_records: Open) -> Result:
             (lambda record: _picture(records, record)) if records and records.kind is not Kind.vectors else None
         )
     if facts and entry.tracked and progress.done(entry):
-        result.epochs = EpochFacts.read(layout.epochs(cell.id)).rows
+        result.epochs = EpochMetadata.read(layout.epochs(cell.id)).rows
     return result
 
 
@@ -118,7 +118,7 @@ def _notes(plan: Plan, for_page: bool = True) -> list[str]:
     notes = []
     for name, source in plan.sources.items():
         if plan.layout.data_facts(name).exists():
-            warnings = DataFacts.read(plan.layout.data_facts(name)).warnings
+            warnings = DataMetadata.read(plan.layout.data_facts(name)).warnings
             options = plan.config.report
             shown = options.shows_records_of(source.name) if for_page else options.show_records is not False
             if warnings and not shown:  # they name files, records and people

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from spikeleak.auditing.membership import Membership
-from spikeleak.auditing.protocol import Trial, arrange
+from spikeleak.auditing.protocol import GroundTruth, arrange
 from spikeleak.auditing.subjects import with_people
 from spikeleak.config.settings import Settings
 from spikeleak.data.member_lists import listed_members
@@ -13,13 +13,15 @@ from spikeleak.data.records import Records
 from spikeleak.errors import located
 
 
-def trial_of(s: Settings, records: Records, membership: Membership, challenge: np.ndarray | None = None) -> Trial:
+def ground_truth_of(
+    s: Settings, records: Records, membership: Membership, challenge: np.ndarray | None = None
+) -> GroundTruth:
     own = None
     if s.target_members:
         own = listed_members(Path(s.target_members).expanduser(), records.table, membership.rows)
     subjects = None if records.subjects is None else records.subjects[membership.rows]
-    trial = arrange(membership, s.membership.pooled, own, challenge, subjects)
+    ground_truth = arrange(membership, s.membership.pooled, own, challenge, subjects)
     if not s.membership.by_person:
-        return trial
+        return ground_truth
     with located(f"target_members: by {s.target_members}, " if s.target_members else "unit: "):
-        return with_people(trial)
+        return with_people(ground_truth)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from spikeleak.config.paths import Layout
 from spikeleak.data.prepare import prepare
-from spikeleak.data.records import DataFacts
+from spikeleak.data.records import DataMetadata
 from spikeleak.data.sources import Source
 from spikeleak.store.known_data import DataVersion, KnownData, prepared_hash
 
@@ -12,7 +12,7 @@ from spikeleak.store.known_data import DataVersion, KnownData, prepared_hash
 def prepare_source(source: Source, data: Path, layout: Layout, threads: int) -> None:
     version = DataVersion(source, layout, data)
     prepare(source, data, layout.data(version.name), threads)
-    made = DataFacts.read(layout.data_facts(version.name))
+    made = DataMetadata.read(layout.data_facts(version.name))
     assert made.files
     known = KnownData(
         source=source,

@@ -6,28 +6,28 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from spikeleak.jobs.context import Workbench
+from spikeleak.jobs.context import JobContext
 from spikeleak.networks.models.network import Network
 
 _RECORDS = 200
 
 
 @dataclass
-class Glimpse:
-    bench: Workbench
+class Validation:
+    context: JobContext
     index: int  # of the model in its family
 
     @cached_property
     def _copy(self) -> Network:
         """The user's network may adapt to whatever it is shown, so the one in training never sees these records."""
-        return self.bench.network().eval()
+        return self.context.network().eval()
 
     @torch.no_grad()
     def __call__(self, network: Network) -> str:
-        inputs, held_out = self.bench.inputs, np.flatnonzero(self.bench.membership.held_out[self.index])
+        inputs, held_out = self.context.inputs, np.flatnonzero(self.context.membership.held_out[self.index])
         asked = held_out[np.linspace(0, len(held_out) - 1, min(_RECORDS, len(held_out))).astype(int)]
         right = 0
-        with self.bench.asking("glimpse"):
+        with self.context.asking("glimpse"):
             network.rest()
             self._copy.rest()
             self._copy.load_state_dict(network.state_dict())

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from spikeleak.auditing.attack_selection import Findings
+from spikeleak.auditing.attack_selection import AttackSelection
 from spikeleak.auditing.verdict import UNRELIABLE, Verdict
 from spikeleak.report.labels import OPTIONS, label, setting_names, varying
 from spikeleak.report.options import ReportOptions
@@ -23,7 +23,7 @@ class Result:
 
     study: str
     cell: str
-    findings: Findings  # with this study's attacks alone
+    findings: AttackSelection  # with this study's attacks alone
     verdict: Verdict | None  # of the cell, from every study's attacks; None until it is finished
     values: dict[str, Any] = field(default_factory=dict)  # the settings, as in `labels.Point`
     written: Set[str] = frozenset()

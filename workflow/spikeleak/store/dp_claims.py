@@ -8,9 +8,9 @@ from safetensors import safe_open
 
 from spikeleak.config.cell import Cell
 from spikeleak.config.paths import Layout
-from spikeleak.data.records import DataFacts
+from spikeleak.data.records import DataMetadata
 from spikeleak.networks.guarantee import Guarantee
-from spikeleak.store.metadata import ModelFacts
+from spikeleak.store.metadata import ModelMetadata
 
 _RETRAIN = "Delete the cell's folders under models/ and cells/ to train it again."
 
@@ -20,7 +20,7 @@ def data_objections(cell: Cell, layout: Layout) -> Iterator[str]:
     if cell.source.own is None:
         return
     name, path = cell.source.name, layout.data_facts(cell.data)
-    inferred = DataFacts.read(path).inferred if path.exists() else None
+    inferred = DataMetadata.read(path).inferred if path.exists() else None
     if inferred is None:
         yield (
             f"datasets.{name}: it is not recorded whether one record could change the others. "
@@ -62,7 +62,7 @@ def claims(cell: Cell, layout: Layout) -> dict[str, Any]:
     objections, guarantees = list(data_objections(cell, layout)), []
     for model in map(cell.model, cell.slots):
         facts = layout.model_facts(model)
-        guarantee = ModelFacts.read(facts).privacy if facts.exists() else None
+        guarantee = ModelMetadata.read(facts).privacy if facts.exists() else None
         if guarantee is None:
             objections.append(f"A model's guarantee is not stored. {_RETRAIN}")
             continue

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from spikeleak.config.paths import Layout
-from spikeleak.storage import Damaged, read_facts, write_facts
+from spikeleak.storage import Damaged, read_metadata, write_metadata
 from spikeleak.store.metadata import WITHHELD
 
 # Checksums of the user's code count too, because they cover the files that it opens.
@@ -25,9 +25,9 @@ def set_apart(layout: Layout, model: str) -> None:
 
 def write_model_facts(layout: Layout, model: str, facts: dict[str, object]) -> None:
     if layout.private(model).is_dir():
-        write_facts(layout.private(model) / layout.model_facts(model).name, facts)
+        write_metadata(layout.private(model) / layout.model_facts(model).name, facts)
         facts = facts | _WITHOUT_ORIGIN
-    write_facts(layout.model_facts(model), facts)
+    write_metadata(layout.model_facts(model), facts)
 
 
 def move_stored(layout: Layout) -> None:
@@ -36,6 +36,6 @@ def move_stored(layout: Layout) -> None:
         text = path.read_text(errors="replace")
         if '"dp_epsilon": ' in text and '"dp_epsilon": null' not in text and f'"{WITHHELD}"' not in text:
             with suppress(Damaged):
-                facts = read_facts(path)
+                facts = read_metadata(path)
                 set_apart(layout, path.parent.name)
                 write_model_facts(layout, path.parent.name, facts)

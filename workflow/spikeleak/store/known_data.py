@@ -13,12 +13,12 @@ from spikeleak.data.kinds import Kind
 from spikeleak.data.sources import Source
 from spikeleak.errors import InputError
 from spikeleak.names import digest
-from spikeleak.storage import Facts, read_facts, write_text
+from spikeleak.storage import Metadata, read_metadata, write_text
 
 _READ_BEFORE = Path(".snakemake/spikeleak/records")  # a cache: without it, the files are read again
 
 
-class KnownData(Facts):
+class KnownData(Metadata):
     source: Source
     description: Dataset  # as planning saw it
     files: str  # the hash of the files that were read
@@ -28,7 +28,7 @@ class KnownData(Facts):
 
 def _from_format_1(path: Path) -> KnownData:
     """Format 1 named the records after their files, and kept no description."""
-    facts = read_facts(path)
+    facts = read_metadata(path)
     source, kind, shape = Source(**facts["source"]), Kind(facts["kind"]), tuple(facts["shape"])
     description = Dataset(kind, "", shape[-3:], facts["records"], frames=shape[0] if kind is Kind.frames else None)
     if source.own is None:

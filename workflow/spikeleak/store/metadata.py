@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any, Self
 
-from spikeleak.auditing.results import Assessment
+from spikeleak.auditing.results import CellMetrics
 from spikeleak.config.cell import Cell
 from spikeleak.config.paths import Layout
 from spikeleak.names import md5
 from spikeleak.networks.guarantee import Guarantee
-from spikeleak.storage import Damaged, Facts
+from spikeleak.storage import Damaged, Metadata
 
 # Raise it when attacks, checks or intervals change. Cells are then scored again, and keep their names and models.
 SCORING = 5
@@ -16,7 +16,7 @@ WITHHELD = "withheld"  # in place of the fingerprint, in the folder of a DP mode
 POSITIONS = "positions"  # among the answers to a query that asks about only some records
 
 
-class Origin(Facts):
+class Origin(Metadata):
     """What an artifact was made from, beyond the settings in its name."""
 
     fingerprint: str  # of the records
@@ -39,7 +39,7 @@ class Origin(Facts):
         return whole if whole.checksum == made.checksum else made
 
 
-class NetworkFacts(Origin):
+class NetworkMetadata(Origin):
     cell: Cell
     device: str = "cpu"
     shape: tuple[int, ...]
@@ -49,34 +49,34 @@ class NetworkFacts(Origin):
     settings: dict[str, Any] = {}  # for the tables, where the network is not as the cell says  # noqa: RUF012
 
 
-class ModelFacts(NetworkFacts):
+class ModelMetadata(NetworkMetadata):
     privacy: Guarantee | None = None
     source: str | None = None  # the model that it was converted from
     files_watched: bool = False  # `code` has the files that the user's code read
 
 
-class AnswerFacts(NetworkFacts):
+class AnswerMetadata(NetworkMetadata):
     counts: int = 0  # spikes behind a rate of 1; 0 where outputs are logits
     records: str | None = None  # the checksum of the records that were asked about
 
 
-class ScoreFacts(Origin):
+class ScoreMetadata(Origin):
     scoring: int = 1
     submission: str | None = None  # which challenge it answers
     asked: list[str] = []  # noqa: RUF012
 
 
-class CellFacts(ScoreFacts, Assessment):
+class CellMetadata(ScoreMetadata, CellMetrics):
     cell: Cell
     settings: dict[str, Any] = {}  # noqa: RUF012
     beside: dict[str, str] = {}  # checksums of the tables in the cell's folder  # noqa: RUF012
 
     def write(self, path: Path) -> None:
         tables = filter(Path.exists, map(path.with_name, ("scores.parquet", "records.parquet")))
-        Facts.write(self.model_copy(update={"beside": {table.name: md5(table) for table in tables}}), path)
+        Metadata.write(self.model_copy(update={"beside": {table.name: md5(table) for table in tables}}), path)
 
 
-class EpochFacts(ScoreFacts):
+class EpochMetadata(ScoreMetadata):
     rows: list[dict[str, Any]]
 
 
@@ -92,6 +92,6 @@ def require_whole(weights: Path) -> Path:
     return weights
 
 
-class Gathered(Facts):
+class Gathered(Metadata):
     key: str
     files: list[str]  # under the results folder

@@ -7,8 +7,8 @@ import numpy as np
 
 from spikeleak.attacks.catalogue import Chosen, choose_attack
 from spikeleak.auditing.checks.confounds import Rows
-from spikeleak.auditing.evidence import Evidence, Outcome, Round
-from spikeleak.auditing.protocol import Trial
+from spikeleak.auditing.evidence import AttackScores, Evidence, Round
+from spikeleak.auditing.protocol import GroundTruth
 from spikeleak.auditing.results import Check
 from spikeleak.seeds import generator
 
@@ -62,18 +62,18 @@ def cross_validated(x: np.ndarray, member: np.ndarray, people: np.ndarray, seed:
     return scores
 
 
-def as_attack(inputs: np.ndarray | None, subjects: np.ndarray | None, trial: Trial) -> Chosen:
+def as_attack(inputs: np.ndarray | None, subjects: np.ndarray | None, ground_truth: GroundTruth) -> Chosen:
     """It is graded like an attack. Unlike one, it is given the membership of the other folds."""
 
-    def score(evidence: Evidence, turn: Round, _: object) -> Outcome:
-        labels, columns = evidence.labels, trial.columns["all"]
+    def score(evidence: Evidence, round_: Round, _: object) -> AttackScores:
+        labels, columns = evidence.labels, ground_truth.columns["all"]
         x = labels if inputs is None else np.hstack([inputs, labels[:, None] == np.unique(labels)])
         people = np.arange(len(labels)) if subjects is None else subjects
-        member = trial.member[trial.targets == turn.targets[0]][0]
+        member = ground_truth.member[ground_truth.targets == round_.targets[0]][0]
         scores = np.zeros(len(labels))
         scores[columns] = cross_validated(x[columns], member[columns], people[columns], evidence.seed)
         # A partner's membership is the first target's negated.
-        return Outcome(np.stack([scores, -scores][: len(turn.targets)]), scores[None], threshold=0.0)
+        return AttackScores(np.stack([scores, -scores][: len(round_.targets)]), scores[None], threshold=0.0)
 
     chosen = choose_attack(NAME)
     return replace(chosen, attack=replace(chosen.attack, score=score))

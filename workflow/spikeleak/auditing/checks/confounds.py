@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from spikeleak.attacks.catalogue import choose_attack
-from spikeleak.auditing.evidence import Evidence, Outcome, Round
-from spikeleak.auditing.protocol import Trial, run_attack
+from spikeleak.auditing.evidence import AttackScores, Evidence, Round
+from spikeleak.auditing.protocol import GroundTruth, run_attack
 
 Rows = dict[str, dict[str, float]]  # by subset
 CLEAR = 1.6  # times the reach of a 95% interval: about 1 in 500, either way
 
 
-def _difficulty(evidence: Evidence, turn: Round) -> np.ndarray:
-    return turn.sides(evidence.standardised("margin"))[1].mean
+def _difficulty(evidence: Evidence, round_: Round) -> np.ndarray:
+    return round_.sides(evidence.standardised("margin"))[1].mean
 
 
-def _times_trained_on(_: Evidence, turn: Round) -> np.ndarray:
-    return turn.member.sum(0).astype(np.float64)
+def _times_trained_on(_: Evidence, round_: Round) -> np.ndarray:
+    return round_.member.sum(0).astype(np.float64)
 
 
 _SIGNALS = {
@@ -27,22 +27,24 @@ _SIGNALS = {
 }
 
 
-def _graded(signal: Callable[[Evidence, Round], np.ndarray], sign: int, evidence: Evidence, trial: Trial) -> Rows:
-    def score(evidence: Evidence, turn: Round, _: object) -> Outcome:
-        scores = sign * signal(evidence, turn)[None]
-        return Outcome(scores, scores)
+def _graded(
+    signal: Callable[[Evidence, Round], np.ndarray], sign: int, evidence: Evidence, ground_truth: GroundTruth
+) -> Rows:
+    def score(evidence: Evidence, round_: Round, _: object) -> AttackScores:
+        scores = sign * signal(evidence, round_)[None]
+        return AttackScores(scores, scores)
 
     chosen = choose_attack("loss")
-    scored, _ = run_attack(replace(chosen, attack=replace(chosen.attack, score=score)), evidence, trial)
+    scored, _ = run_attack(replace(chosen, attack=replace(chosen.attack, score=score)), evidence, ground_truth)
     return {subset: each.row() for subset, each in scored.items()}
 
 
-def found(evidence: Evidence, trial: Trial) -> dict[str, Rows]:
+def found(evidence: Evidence, ground_truth: GroundTruth) -> dict[str, Rows]:
     """Each signal that clearly tells the user's members apart, in words, with its metrics."""
     telling = {}
     for words, signal in _SIGNALS.items():
         for sign in (1, -1):
-            rows = _graded(signal, sign, evidence, trial)
+            rows = _graded(signal, sign, evidence, ground_truth)
             if any(row["auc"] - CLEAR * (row["auc"] - row["auc_low"]) > 0.5 for row in rows.values()):
                 telling[words] = rows
     return telling

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from spikeleak.auditing.evidence import Evidence
-from spikeleak.auditing.protocol import Trial
+from spikeleak.auditing.protocol import GroundTruth
 from spikeleak.auditing.results import Check
 
 NAME = "distinct"
@@ -43,16 +43,18 @@ def _mislisted(margins: np.ndarray, member: np.ndarray) -> bool:
     return bool(((best > _BEYOND_LUCK) & (own < 0.3 * best)).any())
 
 
-def check(evidence: Evidence, trial: Trial) -> Check:
-    turn = trial.rounds[0]
-    references, member = turn.references[: min(turn.gradable, 64)], turn.member[: min(turn.gradable, 64)]
-    models = np.append(references, turn.targets[0])
+def check(evidence: Evidence, ground_truth: GroundTruth) -> Check:
+    round_ = ground_truth.rounds[0]
+    references, member = round_.references[: min(round_.gradable, 64)], round_.member[: min(round_.gradable, 64)]
+    models = np.append(references, round_.targets[0])
     margins = evidence.standardised("margin")[models]
     if equal_models([evidence.signals(model).values for model in models]) or (
-        trial.own and trial.size_ratio > 0.5 and _near_copies(margins)  # a model of few records is far from all
+        ground_truth.own
+        and ground_truth.size_ratio > 0.5
+        and _near_copies(margins)  # a model of few records is far from all
     ):
         cause = "Two models answer alike on every record, so they are copies. Train a new model on each set of records."
-    elif trial.own and trial.subjects is None and _mislisted(margins[:-1], member):
+    elif ground_truth.own and ground_truth.subjects is None and _mislisted(margins[:-1], member):
         cause = "A reference seems trained on the records that are listed for another. List them in the same order."
     else:
         return Check(name=NAME, passed=True, message="The references are different models.")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spikeleak.auditing.checks import overlaps
-from spikeleak.auditing.protocol import Trial
+from spikeleak.auditing.protocol import GroundTruth
 from spikeleak.auditing.results import Check
 from spikeleak.seeds import generator
 
@@ -34,17 +34,17 @@ def copied_share(inputs: np.ndarray) -> float:
     return copied / len(sample)
 
 
-def _split_share(pairs: np.ndarray, trial: Trial) -> float:
+def _split_share(pairs: np.ndarray, ground_truth: GroundTruth) -> float:
     """Of the sampled records: those that overlap one which some model has on the other side."""
-    member, (first, second) = trial.everyone, pairs.T
+    member, (first, second) = ground_truth.everyone, pairs.T
     apart = (member[:, first] != member[:, second]).any(0)
-    if trial.parts and trial.subjects is not None:  # a person's own records are parted on purpose
-        apart &= trial.subjects[first] != trial.subjects[second]
+    if ground_truth.parts and ground_truth.subjects is not None:  # a person's own records are parted on purpose
+        apart &= ground_truth.subjects[first] != ground_truth.subjects[second]
     return len(np.unique(first[apart])) / min(overlaps.SAMPLE, member.shape[1])
 
 
-def check(inputs: np.ndarray, pairs: np.ndarray | None, trial: Trial) -> Check:
-    share, overlapping = copied_share(inputs), 0.0 if pairs is None else _split_share(pairs, trial)
+def check(inputs: np.ndarray, pairs: np.ndarray | None, ground_truth: GroundTruth) -> Check:
+    share, overlapping = copied_share(inputs), 0.0 if pairs is None else _split_share(pairs, ground_truth)
     message = f"About {share:.0%} of the records have a duplicate or near-duplicate among the others."
     if overlapping > TOLERATED:
         message = (

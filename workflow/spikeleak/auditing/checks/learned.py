@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from spikeleak.auditing.evidence import Evidence
-from spikeleak.auditing.protocol import Trial
+from spikeleak.auditing.protocol import GroundTruth
 from spikeleak.auditing.results import Check, Summary
 
 NAME = "learned"
@@ -13,25 +13,25 @@ DIVERGED = Check(
 )
 
 
-def check(summary: Summary, trial: Trial) -> Check:
+def check(summary: Summary, ground_truth: GroundTruth) -> Check:
     accuracy = f"Accuracy on the training records is {summary.train_accuracy:.1%}."
     if not summary.collapsed_targets:
         return Check(name=NAME, passed=True, message=accuracy)
-    if trial.own:
+    if ground_truth.own:
         who, advice = (
             "Your model does",
             "Check that its inputs are scaled, and its classes numbered, as in its training.",
         )
     else:
-        who = f"{summary.collapsed_targets} of {len(trial.member)} targets do"
+        who = f"{summary.collapsed_targets} of {len(ground_truth.member)} targets do"
         advice = "Train for longer, or with another `learning_rate`."
     message = f"{accuracy} {who} no better than naming the commonest class, so a failed attack says nothing. {advice}"
     return Check(name=NAME, passed=False, message=message)
 
 
-def class_order(evidence: Evidence, trial: Trial, names: list[str] | None) -> Check:
+def class_order(evidence: Evidence, ground_truth: GroundTruth, names: list[str] | None) -> Check:
     """Whether the target would be far more accurate if its outputs stood for other classes."""
-    outputs = evidence.signals(trial.targets[0]).values
+    outputs = evidence.signals(ground_truth.targets[0]).values
     predicted, labels, classes = outputs.argmax(1), evidence.labels, outputs.shape[1]
     counts = np.bincount(predicted * classes + labels, minlength=classes**2).reshape(classes, classes)
     order = linear_sum_assignment(counts + 0.5 * np.eye(classes), maximize=True)[1]

@@ -6,7 +6,7 @@ import numpy as np
 
 from spikeleak.attacks.catalogue import FOR_VERDICTS, Chosen
 from spikeleak.auditing.evidence import Evidence
-from spikeleak.auditing.protocol import Trial, attack_own
+from spikeleak.auditing.protocol import GroundTruth, attack_own
 from spikeleak.auditing.results import Check
 from spikeleak.stats.intervals import Z
 from spikeleak.stats.metrics import Scored
@@ -33,23 +33,23 @@ class Control:
         return bool(self.found + self.theirs - 1 > Z * np.hypot(self.error, self.their_error))
 
 
-def _auc(scores: np.ndarray, member: np.ndarray, usable: np.ndarray, trial: Trial) -> tuple[float, float]:
-    subjects = None if trial.subjects is None else trial.subjects[usable]
+def _auc(scores: np.ndarray, member: np.ndarray, usable: np.ndarray, ground_truth: GroundTruth) -> tuple[float, float]:
+    subjects = None if ground_truth.subjects is None else ground_truth.subjects[usable]
     estimate = Scored(scores[None, usable], member[None, usable], member[None, usable], subjects=subjects).auc()
     return estimate.value, (estimate.high - estimate.low) / (2 * Z)
 
 
-def _control(chosen: Chosen, evidence: Evidence, trial: Trial) -> Control:
-    outcome, turn = attack_own(chosen, evidence, trial), trial.rounds[0]
-    rows = zip(outcome.validation, turn.member, turn.usable, strict=False)
-    aucs, errors = np.transpose([_auc(*row, trial) for row in rows])
-    found = _auc(outcome.scores[0], trial.member[0], trial.columns["all"], trial)
+def _control(chosen: Chosen, evidence: Evidence, ground_truth: GroundTruth) -> Control:
+    outcome, round_ = attack_own(chosen, evidence, ground_truth), ground_truth.rounds[0]
+    rows = zip(outcome.validation, round_.member, round_.usable, strict=False)
+    aucs, errors = np.transpose([_auc(*row, ground_truth) for row in rows])
+    found = _auc(outcome.scores[0], ground_truth.member[0], ground_truth.columns["all"], ground_truth)
     return Control(*found, aucs.mean(), errors.mean() / np.sqrt(max(1, len(aucs) / 2)))  # partners err alike
 
 
-def strongest_control(evidence: Evidence, trial: Trial, attacks: list[Chosen]) -> Control:
+def strongest_control(evidence: Evidence, ground_truth: GroundTruth, attacks: list[Chosen]) -> Control:
     """For a single target: of the verdict's attacks, the one that does best on the references."""
-    controls = [_control(chosen, evidence, trial) for chosen in attacks if chosen.name in FOR_VERDICTS]
+    controls = [_control(chosen, evidence, ground_truth) for chosen in attacks if chosen.name in FOR_VERDICTS]
     return max(controls, key=lambda control: control.theirs)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from spikeleak.auditing.evidence import Evidence
-from spikeleak.auditing.protocol import Trial
+from spikeleak.auditing.protocol import GroundTruth
 from spikeleak.auditing.results import Check
 
 NAME = "references"
@@ -71,13 +71,13 @@ def _size(evidence: Evidence, models: np.ndarray) -> Measure:
     return Measure("the spread of its outputs", sizes[-1], sizes[:-1], np.log(1.3), form="{:.3g}", logarithmic=True)
 
 
-def check(evidence: Evidence, trial: Trial) -> Check:
-    turn = trial.rounds[0]
-    models = np.append(turn.references[: turn.gradable], turn.targets)
-    member = np.concatenate([turn.member[: turn.gradable], trial.member])
+def check(evidence: Evidence, ground_truth: GroundTruth) -> Check:
+    round_ = ground_truth.rounds[0]
+    models = np.append(round_.references[: round_.gradable], round_.targets)
+    member = np.concatenate([round_.member[: round_.gradable], ground_truth.member])
     correct = evidence.statistic("correct", models=models)
     # A model of more records generalises better, and may fit each of them better or worse.
-    size = float(np.log(trial.size_ratio))
+    size = float(np.log(ground_truth.size_ratio))
     points, spread = _POINTS * abs(size), _SPREAD * abs(size)
     measures = [
         replace(_accuracy("its accuracy on its members", correct, member), room=(points, points)),

@@ -11,7 +11,7 @@ from torch import nn
 
 from spikeleak.networks.models.network import Gain, Recurrent, Residual
 from spikeleak.networks.models.sequences import StepNorm
-from spikeleak.networks.queries.activity import _Counter
+from spikeleak.networks.queries.activity import SpikeCounter
 
 LINEAR = (nn.Linear, spiking.Linear)
 BATCH_NORMS = (spiking.BatchNorm2d, StepNorm)
@@ -19,7 +19,9 @@ WEIGHTED = (*LINEAR, *BATCH_NORMS, spiking.Conv2d, spiking.GroupNorm, Recurrent)
 _DROPOUTS = (nn.Dropout, spiking.Dropout)
 _POOLS = (spiking.MaxPool2d, spiking.AvgPool2d, spiking.AdaptiveAvgPool2d)
 _ELEMENTWISE = (nn.Identity, nn.ReLU, nn.LeakyReLU, nn.GELU, nn.SiLU, nn.Softplus, nn.Sigmoid, nn.Tanh, Gain)
-_KNOWN = frozenset({*WEIGHTED, *_DROPOUTS, *_POOLS, *_ELEMENTWISE, spiking.Flatten, Residual, nn.Sequential, _Counter})
+_KNOWN = frozenset(
+    {*WEIGHTED, *_DROPOUTS, *_POOLS, *_ELEMENTWISE, spiking.Flatten, Residual, nn.Sequential, SpikeCounter}
+)
 
 
 def _all_layers(module: nn.Module) -> Iterator[nn.Module]:

@@ -22,7 +22,7 @@ def _count(spikes: Tensor) -> Tensor:
     return spikes.reshape(*spikes.shape[:2], -1).sum(2, dtype=torch.float32)
 
 
-class _Counter(nn.Module):
+class SpikeCounter(nn.Module):
     """Passes spikes on, and notes how many there were. Unlike a hook, it also runs on the fast path."""
 
     def __init__(self, counts: list[Tensor]) -> None:
@@ -42,7 +42,7 @@ def _with_counters(layers: nn.Sequential, counts: list[Tensor]) -> nn.Sequential
             module = Residual(_with_counters(module.branch, counts), _with_counters(module.shortcut, counts))
         counted.append(module)
         if isinstance(module.activation if isinstance(module, Recurrent) else module, BaseNode):
-            counted.append(_Counter(counts))
+            counted.append(SpikeCounter(counts))
     return counted
 
 

@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from spikeleak.attacks.catalogue import Options
 from spikeleak.attacks.lira import likelihood_ratio
-from spikeleak.auditing.evidence import Evidence, Outcome, Round
+from spikeleak.auditing.evidence import AttackScores, Evidence, Round
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.network import Network
 from spikeleak.networks.queries.alignment import few_at_a_time
@@ -24,7 +24,7 @@ def ask(network: Network, inputs: Inputs, positions: np.ndarray) -> dict[str, np
     return {"norm": torch.cat(squares).clamp(min=0).sqrt().cpu().numpy()}
 
 
-def score(evidence: Evidence, turn: Round, _: Options) -> Outcome:
+def score(evidence: Evidence, round_: Round, _: Options) -> AttackScores:
     """LiRA on the norm's rank among the model's own, which does not depend on how large its gradients are."""
     ranks = rankdata(evidence.answers("norm"), axis=1) / (len(evidence.labels) + 1)
-    return likelihood_ratio(turn, {"gradient norm": -ndtri(ranks)})
+    return likelihood_ratio(round_, {"gradient norm": -ndtri(ranks)})

@@ -103,7 +103,7 @@ def test_the_example_attack_runs_with_its_option_and_follows_edits(here):
     studies = {"s": {"attacks": ["my_attacks:distance"], "attack_options": {"my_attacks:distance": {"power": "1"}}}}
     row = next(run(studies)["attacks"].itertuples())
     assert (row.attack, row.access) == ("my_attacks:distance", "outputs") and row.auc_low > 0.65
-    Path("my_attacks.py").write_text(Path("my_attacks.py").read_text() + "# edited")
+    Path("my_attacks.py").write_text(Path("my_attacks.py").read_text() + "edited = 1")
     assert [task.rule for task in Progress(plan(studies)).to_run()] == ["check", "attack", "gather"]
 
 

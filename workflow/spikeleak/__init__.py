@@ -5,7 +5,7 @@ from typing import Any
 
 from spikeleak.errors import InputError
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["InputError", "audit", "load_model", "splits"]
 
 # Resolved on first use, so that planning and `audit` never import torch.

@@ -1,6 +1,5 @@
 """From every model's features to predictions, the submission zip and the challenge's score."""
 
-import shutil
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -102,7 +101,8 @@ def submit(challenge: Challenge, layout: Layout) -> None:
         for feature, drops in zip(sorted(tables[0]), found.importance, strict=True):
             importances += [{"scenario": scenario, "feature": feature, "auc_drop": drop} for drop in drops]
     layout.challenge_facts.unlink(missing_ok=True)
-    shutil.rmtree(layout.challenge / "predictions", ignore_errors=True)
+    for old in layout.challenge.glob("predictions/*/*/*/model_*/prediction.csv"):
+        old.unlink()
     with atomic(layout.challenge / "submission.zip") as temporary, zipfile.ZipFile(temporary, "w") as archive:
         for name, values in predictions.items():
             write_text(layout.challenge / "predictions" / name, ",".join(map(repr, values.tolist())) + "\n")

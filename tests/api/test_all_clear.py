@@ -185,6 +185,7 @@ def test_it_is_said_where_people_were_not_audited():
         assert ("People were not audited" not in repr(found)) == asked
 
 
+@pytest.mark.slow
 def test_a_model_of_nine_tenths_is_not_blamed_and_a_shuffled_list_is_caught():
     for seed in (2, 3):
         case = Case("most_members", seed)

@@ -37,6 +37,7 @@ def test_lira_equals_one_written_separately():
 
 @pytest.mark.parametrize("attack", ["lira", "rmia"])
 @pytest.mark.parametrize("models", [4, 5, 16])
+@pytest.mark.slow
 def test_unpaired_references_lose_no_strength(attack, models):
     coins = np.random.default_rng(1).random((models, 4000)) < 0.5
     unpaired, paired = arguments(4000, known=coins), arguments(4000, models - models % 2)
@@ -137,6 +138,7 @@ def test_splits_are_complementary_and_can_grow():
         spikeleak.splits(10, 3)
 
 
+@pytest.mark.slow
 def test_the_example_runs_without_torch_or_snakemake(here):
     (here / "audit/figures").mkdir(parents=True)
     (here / "audit/figures/mine.png").touch()

@@ -5,6 +5,7 @@ import pytest
 from tests.gallery.audits import Case
 from tests.gallery.planted import KINDS
 
+pytestmark = pytest.mark.slow
 DECODINGS = {"first_spike": "first_spike", "peak_potential": "peak"}
 
 

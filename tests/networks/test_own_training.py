@@ -135,6 +135,7 @@ def test_an_own_augmentation_follows_from_each_records_own_draws(here):
     assert torch.equal(state, torch.get_rng_state())
 
 
+@pytest.mark.slow
 def test_the_snntorch_example(here):
     quick = {"epochs": 6, "lr": 0.01}
     plan = example(

@@ -151,6 +151,7 @@ def test_narrow_residual_anns_have_the_gradients_of_double_precision(width):
         ({"model": "mlp"}, (40, 37, 24)),
     ],
 )
+@pytest.mark.slow
 def test_results_do_not_depend_on_threads(given, shape):
     gradients, before = [], torch.get_num_threads()
     for threads in (1, 2):

@@ -10,6 +10,7 @@ from spikeleak.jobs.gather import collect
 from spikeleak.store import stored_membership
 from tests.helpers import run_stages, study
 
+pytestmark = pytest.mark.slow
 SMALL = {"strategy": "ann", "model": "mlp", "kernels": "plain", "width": 0.5, "epochs": 15, "records": 400}
 
 

@@ -37,6 +37,7 @@ def made(results):
     return tables_of(results, margins={"tpr_at_0.01": 0.2})
 
 
+@pytest.mark.slow
 def test_intervals_cover_a_known_difference_and_seldom_part_two_seeds():
     known, null = measure(CASES["one seed"], 15), measure(CASES["null: two seeds"], 15)
     assert len(known) > 250 and known["covered"].mean() >= 0.93 and known["called"].mean() > 0.1

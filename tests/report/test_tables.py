@@ -26,6 +26,7 @@ from spikeleak.report.formats import csv_text, latex, markdown
 from spikeleak.report.pairs import contrast
 from tests.helpers import ROOT, SMALL, plan_of, run_stages, sample_files, study, write
 
+pytestmark = pytest.mark.slow
 QUICK = {name: {"epochs": 3} for name in ("outputs", "top3", "membrane")}
 NASTY = "=é \"<script>alert(1)</script>' $x_1$ & 100%"
 

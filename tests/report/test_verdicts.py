@@ -81,6 +81,7 @@ def test_canaries_count():
 SPY = """
 import numpy as np
 
+pytestmark = pytest.mark.slow
 calls = []
 
 def spy(**given):

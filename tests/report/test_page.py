@@ -18,7 +18,7 @@ from spikeleak.auditing.verdict import Verdict
 from spikeleak.graph.progress import Progress
 from spikeleak.jobs.gather import collect
 from spikeleak.report import comparisons, figure_list, paper_tables, publish, terminal_summary
-from spikeleak.report.figures import cells, sheet, studies
+from spikeleak.report.figures import cells, roc, sheet, studies
 from spikeleak.report.latex import latex
 from spikeleak.report.lay_summary import plain
 from spikeleak.report.options import ReportOptions
@@ -216,3 +216,10 @@ def test_curves_are_drawn_while_a_seed_lacks_some_epochs():
     (found,) = comparisons.compare(run_of(results)).values()
     ((_, _, figure),) = studies.training_curves("s", found)
     assert max(len(line.get_xdata()) for line in figure.axes[0].lines) == 4
+
+
+def test_the_roc_shows_the_attack_behind_the_verdict_though_it_was_not_listed():
+    result = World(0, Scale()).results(learner(), attacks=("lira", "rmia", "loss"))[-1]
+    assert result.verdict.row["attack"] == "lira"
+    figure = roc.by_cell([replace(result, findings=result.findings.only({"loss"}))], "s")
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["loss", "lira", "chance"]

@@ -1,7 +1,7 @@
 """One word for an audit: `leaks`, `none_found` or `unreliable`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ class Verdict:
     metric: str = "auc"  # that shows the leak; it may also be TOP_RANKS or `epsilon_lower_bound`
     confounded: bool = False  # an attack succeeds, but no better than `blind`
     rows: list[Row] = field(default_factory=list)  # of every attack that it took into account
+    curves: dict[str, list[float]] = field(default_factory=dict)  # the ROC of the attacks that it rests on
 
     @property
     def failed(self) -> list[Check]:
@@ -139,7 +140,7 @@ def _sample_size(row: Row, leaking: float | None) -> Check:
     return Check(name="sample_size", passed=row["auc_high"] <= _LARGE_LEAK and not leaking, message=message)
 
 
-def decide(findings: AttackSelection) -> Verdict:
+def _verdict(findings: AttackSelection) -> Verdict:
     checks, rows = list(findings.assessment.checks), _rows(findings)
     blind = next((check for check in checks if check.name == "blind"), None)
     signs = list(_signs(findings, rows))
@@ -156,3 +157,10 @@ def decide(findings: AttackSelection) -> Verdict:
         checks += [sample_size, _attacks(rows, best), _top_ranks(rows)]
     sound = rows and all(check.passed for check in checks)
     return Verdict(NONE_FOUND if sound else UNRELIABLE, checks, best or findings.strongest, rows=rows)
+
+
+def decide(findings: AttackSelection) -> Verdict:
+    verdict = _verdict(findings)
+    names = verdict.row.get("attack", "").split("+")
+    curves = {name: each.curve for name, each in findings.attacks.items() if name in names and each.curve}
+    return replace(verdict, curves=curves)

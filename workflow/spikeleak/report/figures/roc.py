@@ -40,15 +40,16 @@ def _frame(axes: Axes, lowest: float, first_column: bool) -> None:
 
 
 def by_cell(results: Sequence[Result], title: str) -> Figure:
-    """A panel for each cell, with all its attacks."""
-    curves = [{name: found.curve for name, found in r.findings.attacks.items() if found.curve} for r in results]
+    """A panel for each cell, with its attacks. That of its verdict is added, or a leak could look like chance."""
+    listed = [{name: found.curve for name, found in r.findings.attacks.items() if found.curve} for r in results]
+    curves = [each | (r.verdict.curves if r.verdict else {}) for r, each in zip(results, listed, strict=True)]
     styles = _styles([name for each in curves for name in each])
     titles = cell_labels(results, "strategy")
     figure, panels = sheet(title, (1.9, 1.9), titles, _COLUMNS, styles | {"chance": CHANCE}, gap=(0.6, 0.55))
     for number, (axes, result, each) in enumerate(zip(panels, results, curves, strict=True)):
         for name, curve in each.items():
             _draw(axes, curve, styles[name])
-        _frame(axes, max(_lowest(result, name) for name in each), number % _COLUMNS == 0)
+        _frame(axes, max(_lowest(result, name) for name in listed[number]), number % _COLUMNS == 0)
     return figure
 
 

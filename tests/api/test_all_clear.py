@@ -75,6 +75,12 @@ def test_a_perfect_classifier_leaves_room_for_members_that_were_not_drawn():
         assert estimate.low < 0.5 - 3 / 50 / 2  # the rule of three
 
 
+def test_members_that_score_alike_keep_the_spread_of_the_rank_test():
+    scores, member = np.r_[np.full(200, 0.53), np.linspace(0, 1, 2000)][None], np.arange(2200)[None] < 200
+    auc = Scored(scores, member, scores > 0.5).auc()
+    assert auc.value - auc.low == pytest.approx(1.96 * np.sqrt(2201 / (12 * 200 * 2000)), rel=0.05)  # Mann and Whitney
+
+
 def test_pairs_that_agree_by_chance_narrow_nothing():
     rng = np.random.default_rng(0)
     member = np.tile(spikeleak.splits(400, 2), (3, 1))

@@ -59,7 +59,7 @@ def leakage(results: Sequence[Result], title: str) -> Figure:
         right.barh(rows + offset, table[name], 0.36, color=shade)
     right.set(xlim=(min(0, table["generalization_gap"].min()), 1), yticks=[])
     left.set_yticks(rows, names)
-    for axes, name in ((left, "Balanced accuracy of the best attack, picked blind"), (right, "Target model")):
+    for axes, name in ((left, "Balanced accuracy of the best listed attack, picked blind"), (right, "Target model")):
         axes.set_ylim(len(rows) - 0.5, -0.5)
         axes.yaxis.grid(False)
         name_axes(axes, name)
@@ -94,7 +94,7 @@ def gap(results: Sequence[Result]) -> Figure:
     markers = _markers(table["dataset"])
     figure, (axes,) = sheet("", (5.5, 3.2), legend=_scatter_legend(table, markers))
     _scatter(axes, table, "generalization_gap", "balanced_accuracy", "dataset", markers)
-    name_axes(axes, "Generalization gap", "Balanced accuracy of the best attack")
+    name_axes(axes, "Generalization gap", "Balanced accuracy of the best listed attack")
     return figure
 
 
@@ -111,5 +111,5 @@ def tradeoff(results: Sequence[Result], title: str) -> Figure:
     figure, panels = sheet(title, (4, 2.8), [f"{name} protocol" for name in groups], 2, _scatter_legend(table, markers))
     for axes, group in zip(panels, groups.values(), strict=True):
         _scatter(axes, group, "test_accuracy", "auc", "defence", markers)
-        name_axes(axes, "Test accuracy", "AUC of the best attack")
+        name_axes(axes, "Test accuracy", "AUC of the best listed attack")
     return figure

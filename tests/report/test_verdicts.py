@@ -20,6 +20,7 @@ from spikeleak.report.results import Result
 from spikeleak.stats.metrics import Scored
 from tests.helpers import ROOT, plan_of, run_stages
 
+pytestmark = pytest.mark.slow
 RNG = np.random.default_rng(0)
 X, Y = RNG.standard_normal((160, 20)), np.arange(160) % 4  # can only be memorised
 POOL = {"dataset": "own", "strategy": "ann", "width": 0.5, "epochs": 15, "learning_rate": 0.03, "batch_size": 80}
@@ -81,7 +82,6 @@ def test_canaries_count():
 SPY = """
 import numpy as np
 
-pytestmark = pytest.mark.slow
 calls = []
 
 def spy(**given):

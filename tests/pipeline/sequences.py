@@ -4,7 +4,7 @@
     python -m tests.pipeline.sequences 30 --snakemake
 
 Jobs run in this process, as the job graph orders them. A kill stops them at a random write, and cleans nothing up.
-With --snakemake they run through Snakemake itself, and a kill is a SIGKILL. That takes minutes a sequence.
+With --snakemake they run through Snakemake itself, and a kill is a SIGKILL. That takes about a minute a sequence.
 """
 
 import contextlib
@@ -229,7 +229,7 @@ def play(seed, steps=5, kind=Study):
     rng, taken = random.Random(seed), []
     no_figures = mock.patch("spikeleak.report.publish.draw_all", lambda *_: [])
     with _new_folder(), no_figures, contextlib.redirect_stdout(io.StringIO()):
-        (study := kind(Inputs())).run()
+        Study.run(study := kind(Inputs()))
         for _ in range(steps):
             taken.append(step := rng.choice(HARMLESS + 2 * HARMFUL))
             before = study.trained
@@ -249,4 +249,4 @@ def play(seed, steps=5, kind=Study):
 
 if __name__ == "__main__":
     for number in range(int(sys.argv[1])):
-        print(number, *play(number, kind=ThroughSnakemake if "--snakemake" in sys.argv else Study), flush=True)
+        print(number, *(play(number, 3, ThroughSnakemake) if "--snakemake" in sys.argv else play(number)), flush=True)

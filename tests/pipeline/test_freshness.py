@@ -21,7 +21,7 @@ from spikeleak.store import user_modules
 from spikeleak.store.user_modules import code_checksums
 from tests.data.test_sources import declare
 from tests.helpers import ROOT, plan_of, run_stages, run_task, sample_archives, sample_files, write
-from tests.pipeline.sequences import Inputs, Study, play
+from tests.pipeline.sequences import Inputs, Study, ThroughSnakemake, play
 
 
 @pytest.fixture(autouse=True)
@@ -47,6 +47,12 @@ def other_stream(monkeypatch):
 @pytest.mark.parametrize("seed", range(3))
 def test_random_sequences_give_a_fresh_runs_tables(seed):
     assert len(play(seed)) >= 5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 4])
+def test_random_sequences_through_snakemake_give_a_fresh_runs_tables(seed):
+    assert len(play(seed, 2, ThroughSnakemake)) >= 2
 
 
 def test_scoring_uses_the_stored_membership_under_another_random_stream(study, monkeypatch):

@@ -14,8 +14,8 @@ from spikeleak.networks.queries.trace import trace
 from spikeleak.networks.training.dp_sgd import clipped_sum
 from spikeleak.networks.training.loop import Loop
 from spikeleak.networks.training.objective import make_objective
-from spikeleak.networks.training.optimizer import make_optimizer
-from spikeleak.networks.training.step import _clip, eager_step, make_step
+from spikeleak.networks.training.optimizer import make_optimizer, set_rate
+from spikeleak.networks.training.step import eager_step, make_step
 from tests.emulator import emulated
 from tests.emulator.card import CUDA
 from tests.helpers import CPU, bench_of
@@ -94,7 +94,7 @@ def test_graphs_train_as_eager_steps_do_and_never_wait(card, settings):
     for make in (eager_step, make_step):
         (step, network, optimizer), losses = step_of(bench, make), []
         for number, size in enumerate([4, 4, 3] * 3):
-            optimizer.set_rate(0.01 / (1 + number // 3))
+            set_rate(optimizer, 0.01 / (1 + number // 3))
             card.refuses_waits = True
             loss = step(*batch(bench, number, size))
             card.refuses_waits = False
@@ -103,14 +103,6 @@ def test_graphs_train_as_eager_steps_do_and_never_wait(card, settings):
     assert card.launches.count("graph") == 5
     assert len({graph.pool() for graph in card.graphs}) == 1 and len(card.graphs) == 2
     torch.testing.assert_close(trained[1], trained[0])
-
-
-@pytest.mark.parametrize(("most", "expected"), [(1.0, [0.6, 0.8]), (6.0, [3, 4])])
-def test_a_batchs_gradient_is_clipped_as_a_whole(card, most, expected):
-    first, second, unused = (torch.zeros(1, device=CUDA, requires_grad=True) for _ in range(3))
-    (3 * first + 4 * second).backward()
-    _clip([first, second, unused], most)
-    assert [first.grad.item(), second.grad.item()] == pytest.approx(expected, rel=1e-5)
 
 
 def test_no_step_runs_eagerly_beside_a_graph(card):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim import Optimizer
 
 from spikeleak.errors import InputError
 from spikeleak.networks.gpu.memory import gradient_floats
@@ -19,7 +20,6 @@ from spikeleak.networks.models.network import Network
 from spikeleak.networks.randomness import fill_gpu, secret_generator, secret_integers, secret_normal
 from spikeleak.networks.recipe import Recipe
 from spikeleak.networks.training.objective import Objective, make_objective
-from spikeleak.networks.training.optimizer import Optimizer
 from spikeleak.networks.training.per_record_gradients import Factored, Gradients, floats_per_record, record_gradients
 from spikeleak.networks.training.unnoised import refuse_change, unnoised_state
 from spikeleak.seeds import derive, generator

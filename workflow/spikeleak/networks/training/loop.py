@@ -19,7 +19,7 @@ from spikeleak.networks.recipe import Recipe
 from spikeleak.networks.training import checkpoint
 from spikeleak.networks.training.dp_sgd import PrivateStep, certify
 from spikeleak.networks.training.learner import History, Model, is_finite
-from spikeleak.networks.training.optimizer import make_optimizer
+from spikeleak.networks.training.optimizer import make_optimizer, set_rate
 from spikeleak.networks.training.silence import warn_if_silent
 from spikeleak.networks.training.step import Step, make_step
 from spikeleak.networks.user_code.trained_start import trained_start
@@ -91,7 +91,7 @@ class Loop:
         )
         spoke = time.monotonic()
         for epoch in range(len(history) + 1, recipe.epochs + 1):
-            optimizer.set_rate(recipe.learning_rate * recipe.lr_decay ** (epoch - 1))
+            set_rate(optimizer, recipe.learning_rate * recipe.lr_decay ** (epoch - 1))
             network.train()
             row = _train_epoch(step, inputs, members, role, epoch)
             # A neuron that is fed NaN stays silent, so an SNN's loss can hide it. Under DP, the loss has no noise,

@@ -5,6 +5,7 @@ dependencies:
   - python>=3.11.4,<3.14
   - pip
   - pip:
+      - cachetools>=5
       - filelock>=3.13
       - h5py>=3.11
       - numba>=0.61

@@ -14,7 +14,7 @@ from spikeleak.networks.queries.trace import trace
 from spikeleak.networks.training.dp_sgd import clipped_sum
 from spikeleak.networks.training.loop import Loop
 from spikeleak.networks.training.objective import make_objective
-from spikeleak.networks.training.optimizer import make_optimizer, set_rate
+from spikeleak.networks.training.optimizer import make_optimizer
 from spikeleak.networks.training.step import eager_step, make_step
 from tests.emulator import emulated
 from tests.emulator.card import CUDA
@@ -94,7 +94,7 @@ def test_graphs_train_as_eager_steps_do_and_never_wait(card, settings):
     for make in (eager_step, make_step):
         (step, network, optimizer), losses = step_of(bench, make), []
         for number, size in enumerate([4, 4, 3] * 3):
-            set_rate(optimizer, 0.01 / (1 + number // 3))
+            optimizer.set_rate(0.01 / (1 + number // 3))
             card.refuses_waits = True
             loss = step(*batch(bench, number, size))
             card.refuses_waits = False

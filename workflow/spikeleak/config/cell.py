@@ -12,6 +12,7 @@ from spikeleak.data.sources import Source
 from spikeleak.networks.recipe import Recipe
 from spikeleak.values import Strict
 
+START = "initial_weights"
 OWN = "own"  # in place of 0a, 0b, ... for a model that the user trained
 
 
@@ -59,11 +60,13 @@ class Cell(Strict):
 
     @property
     def recipe(self) -> Recipe:
-        """The settings that describe the network. A cnn without sizes gets those published for the data set."""
+        """The settings that describe the network.
+
+        A cnn without sizes gets those published for the data set, which are too deep to train from noised gradients.
+        """
         s, twin = self.settings, DATASETS.get(self.settings.dataset)
-        sizes = (
-            {"stages": s.stages or twin.stages, "hidden": s.hidden or twin.hidden} if twin and s.model == "cnn" else {}
-        )
+        published = s.model == "cnn" and (s.initial_weights or not s.auto)
+        sizes = {"stages": s.stages or twin.stages, "hidden": s.hidden or twin.hidden} if twin and published else {}
         values: dict[str, Any] = {name: getattr(s, name) for name in Recipe.model_fields} | sizes
         return Recipe.model_construct(**values)
 
@@ -71,7 +74,7 @@ class Cell(Strict):
     def trained(self) -> "Cell":
         """This cell without whatever leaves its models' weights as they are."""
         settings = self.settings.reset("pool_size", "target_weights", "target_members", "weight_bits", "public_weights")
-        files = {name: checksum for name, checksum in self.files.items() if name in settings.hooks}
+        files = {name: checksum for name, checksum in self.files.items() if name in (*settings.hooks, START)}
         return Cell(settings=settings, source=self.source, files=files)
 
     @property

@@ -6,13 +6,15 @@ from spikeleak.config.settings import DEFAULTS, Settings
 from spikeleak.data.datasets import Dataset
 from spikeleak.data.kinds import Kind
 from spikeleak.errors import InputError
-from spikeleak.networks.catalogue import FACTORY, MODELS, STRATEGIES
+from spikeleak.networks.catalogue import FACTORY, MODELS, STRATEGIES, Architecture
+from spikeleak.networks.schedule import SCHEDULE
 
 _SHAPING = ("normalization", "pooling", "dropout", "stages", "hidden")
 _FOR_SIGNALS = {"framing": "time", "time_steps": 25, "epochs": 20, "lr_decay": 0.95}
 _OF_THE_LOOP = (
     *("augmentation", "loss", "optimizer", "learning_rate", "momentum", "weight_decay", "lr_decay", "epochs"),
     *("batch_size", "dp_epsilon", "dp_delta", "dp_clip", "dp_noise", "kernels", "precision", "logit_scale"),
+    *("dp_unit", "auto"),
 )
 
 
@@ -22,10 +24,23 @@ def _usual_model(data: Dataset) -> str:
     return "rnn" if data.kind.signal else "mico_mlp"
 
 
+def _for_schedule(auto: tuple[str, ...], architecture: Architecture, data: Dataset, fine_tuned: bool) -> dict[str, Any]:
+    """The defaults that go with a schedule that is worked out at training."""
+    values = {name: DEFAULTS[name] for name in auto} | {"auto": auto, "lr_decay": 1.0, "dropout": 0.0}
+    if architecture is FACTORY:
+        return values
+    fewer_steps = architecture.fixed_features and data.still
+    if fewer_steps or (data.kind is Kind.events and not fine_tuned):  # fuller frames stand out against the noise
+        values["time_steps"] = 4
+    return values | {"readout": "membrane", **architecture.scheduled}  # output neurons would stay silent
+
+
 def complete(written: dict[str, Any], data: Dataset) -> Settings:
     """Fill in the defaults that depend on other settings."""
     method, model = STRATEGIES[written.get("strategy", DEFAULTS["strategy"])], written.get("model", _usual_model(data))
-    private = written.get("dp_epsilon") and not written.get("trainer")
+    written = {name: value for name, value in written.items() if value is not None or name not in SCHEDULE}
+    private, architecture = written.get("dp_epsilon") and not written.get("trainer"), MODELS.get(model, FACTORY)
+    auto = tuple(name for name in SCHEDULE if name not in written and (private or architecture.fixed_features))
     values = {
         "model": model,
         # Naming the readout asks for a fair comparison, so an ANN is then fed and trained as its SNN is.
@@ -35,7 +50,9 @@ def complete(written: dict[str, Any], data: Dataset) -> Settings:
         "dp_noise": "secret" if private else "seeded",
         **(_FOR_SIGNALS if data.kind and data.kind.signal else {}),
         **({"time_steps": data.frames} if data.frames else {}),
-        **MODELS.get(model, FACTORY).defaults,
+        **architecture.defaults,
+        **(_for_schedule(auto, architecture, data, bool(written.get("initial_weights"))) if auto else {}),
+        "dp_unit": written.get("unit", "record"),
         **written,
     }
     if method.converted:
@@ -82,8 +99,9 @@ def inert(s: Settings, data: Dataset) -> frozenset[str]:
         ("pool_size", "train_fraction"): s.protocol != "pool",
         ("split",): s.protocol == "pool",
         ("test_fraction",): s.protocol == "pool" or s.split == "official",
-        ("dp_delta", "dp_clip", "dp_noise"): s.dp_epsilon is None,
-        ("public_weights",): not (s.private and s.own_forward) or s.trainer is not None,
+        ("dp_delta", "dp_clip", "dp_noise", "dp_unit"): s.dp_epsilon is None,
+        ("public_weights",): not (s.private and (s.own_forward or s.initial_weights)) or s.trainer is not None,
+        ("width", "precision"): s.architecture.fixed_features,
         ("kernels",): s.own_forward,
         _OF_THE_LOOP: s.trainer is not None,
         ("trainer_options",): s.trainer is None,
@@ -141,6 +159,14 @@ def why_skipped(s: Settings, data: Dataset) -> str | None:
         (converted and private, "conversion calibrates on the training records, which would void the DP guarantee"),
         (converted and normalization == "group", "group normalization cannot be folded into a converted network"),
         (converted and s.target_weights, "target_weights are audited as snn or ann, not converted"),
+        (
+            s.architecture.fixed_features and (s.trainer or s.predict or "loss" in s.hooks or augmentation.cutmix),
+            "a reservoir trains its own readout, with no trainer, predict, own loss or CutMix",
+        ),
+        (
+            s.architecture.fixed_features and (s.encoded or s.output_fires),
+            "a reservoir has its own front end and a linear readout, so it takes no encoding or output neurons",
+        ),
         (private and normalization == "batch", "batch normalization mixes records, which DP-SGD rules out"),
         (
             private and augmentation.cutmix,
@@ -171,6 +197,11 @@ def refuse_contradictions(s: Settings, data: Dataset) -> None:
     if s.membership.by_person and not data.subjects:
         raise InputError(
             f"unit: {s.dataset} does not say whose each record is. For your own data, set `subjects` under `datasets`."
+        )
+    if s.dp_unit == "subject" and not data.subjects:
+        raise InputError(
+            f"dp_unit: {s.dataset} does not say whose each record is. For your own data, set `subjects` under "
+            "`datasets`."
         )
     if s.membership.by_person and s.protocol != "pool":
         raise InputError("unit: people are split among the models of a pool. Add `protocol: pool`.")

@@ -12,6 +12,7 @@ from spikeleak.config.settings import DEFAULTS, Settings
 from spikeleak.errors import InputError, unknown
 from spikeleak.hooks import is_hook
 from spikeleak.networks.recipe import OPTIONS
+from spikeleak.networks.schedule import SCHEDULE
 from spikeleak.values import Strict, choose, parse
 
 NOT_AXES = ("attacks", "attack_options", "track_epochs")
@@ -75,6 +76,12 @@ def _attack_options(given: Any, where: str) -> dict[str, dict[str, Any]]:
     return options
 
 
+def _value(key: str, given: Any, where: str) -> Any:
+    if key in SCHEDULE and str(given).strip().lower() == "auto":  # undoes a value under `defaults`
+        return None
+    return getattr(parse(Settings, {key: given}, where), key)
+
+
 def read_keys(given: Any, where: str, datasets: list[str]) -> dict[str, Any]:
     """Check and type every key of a grid. Axes come back as lists without repeats."""
     if not isinstance(given, dict):
@@ -94,7 +101,7 @@ def read_keys(given: Any, where: str, datasets: list[str]) -> dict[str, Any]:
         elif key == "dataset":
             typed[key] = [_named(name, datasets, "data set", at) for name in _listed(value, at)]
         elif key in DEFAULTS:
-            typed[key] = [getattr(parse(Settings, {key: each}, where), key) for each in _listed(value, at)]
+            typed[key] = [_value(key, each, where) for each in _listed(value, at)]
         else:
             raise InputError(f"{where}: {unknown('key', key, [*DEFAULTS, *OPTIONS, *NOT_AXES])}")
     typed = {key: list(dict.fromkeys(value)) if isinstance(value, list) else value for key, value in typed.items()}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spikeleak.attacks.catalogue import ATTACKS, PAPER_ATTACKS, attack_named, for_verdict, in_order
-from spikeleak.config.cell import Cell
+from spikeleak.config.cell import START, Cell
 from spikeleak.config.challenge import Challenge, Rules
 from spikeleak.config.derived_defaults import complete, inert, refuse_contradictions, why_skipped
 from spikeleak.config.grid import Grid, read_grids, read_keys
@@ -138,7 +138,7 @@ def _attacks(grid: Grid, s: Settings) -> list[str]:
 
 
 def _checksums(s: Settings) -> dict[str, str]:
-    named = {name: path for name in ("target_weights", "target_members") if (path := getattr(s, name))}
+    named = {name: path for name in ("target_weights", "target_members", START) if (path := getattr(s, name))}
     files = {name: first_spellings.checksum(name, Path(path).expanduser()) for name, path in named.items()}
     return files | {name: hook_checksum(name, hook) for name, hook in s.hooks.items()}
 

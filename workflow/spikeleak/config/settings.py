@@ -39,7 +39,9 @@ class Settings(Recipe):
 
     def shown(self, name: str) -> Any:
         """A setting's value as the tables give it."""
-        return (self.readout or self.usual_readout) if name == "readout" else getattr(self, name)
+        if name == "readout":
+            return self.readout or self.usual_readout
+        return None if name in self.auto else getattr(self, name)
 
     def reset(self, *names: str) -> "Settings":
         return self.model_copy(update={name: _FIELDS[name].default for name in names})
@@ -53,7 +55,7 @@ _FIRST = """
     epochs batch_size seed protocol pool_size canaries dp_epsilon dp_delta dp_clip dp_noise kernels precision
     target_weights target_members tau trainer predict unit
 """
-DEFAULTS = {name: _FIELDS[name].default for name in (*_FIRST.split(), *_FIELDS) if name not in OPTIONS}
+DEFAULTS = {name: _FIELDS[name].default for name in (*_FIRST.split(), *_FIELDS) if name not in (*OPTIONS, "auto")}
 
 # Cells that agree on these share their membership, so their results can be paired.
 MEMBERSHIP = tuple(field.name for field in fields(Split))

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from spikeleak.config.cell import Cell
 from spikeleak.data.extent import Extent, extent
 from spikeleak.estimates.layer_sizes import Anatomy, anatomy
+from spikeleak.networks.recipe import Recipe
+from spikeleak.networks.schedule import scheduled
 
 _GPU_RATE = 2e12  # operations a second that a job can count on
 _LAUNCH_SECONDS = 0.005  # of a batch's forward pass on a GPU, however small the network
@@ -56,6 +58,17 @@ class Cost:
         return round(self.records / 2 * (6 / 7 if s.split == "official" else 1 - s.test_fraction))
 
     @cached_property
+    def schedule(self) -> Recipe:
+        """With the batch size and the epochs that training will work out, roughly."""
+        return scheduled(self.cell.settings, max(1, self.train_records))
+
+    @property
+    def features_mb(self) -> float:
+        """A reservoir holds all records' features, a model's share of them, and the answers of its fixed layers."""
+        s = self.cell.settings
+        return 540 + 2 * self.records * s.copies * 0.013 if s.architecture.fixed_features else 0
+
+    @cached_property
     def still(self) -> bool:
         return self.cell.source.facts.still
 
@@ -77,7 +90,7 @@ class Cost:
 
     def minutes(self, passes: float) -> float:
         """On a GPU, for this many forward passes of one record. A training step counts as three."""
-        seconds = passes * (self.operations / _GPU_RATE + _LAUNCH_SECONDS / self.cell.settings.batch_size)
+        seconds = passes * (self.operations / _GPU_RATE + _LAUNCH_SECONDS / min(self.schedule.batch_size, 256))
         return _START_MINUTES + seconds / 60
 
     def input_mb(self, records: int) -> float:
@@ -91,8 +104,9 @@ class Cost:
     def training(self, records: int | None = None) -> Memory:
         """Of a model that trains on so many records."""
         s = self.cell.settings
-        batch = min(s.batch_size, records or self.train_records)
-        at_once = 1 if s.private else batch  # DP-SGD takes a batch in small chunks
+        in_chunks = s.private or s.architecture.fixed_features
+        batch = min(16 if in_chunks else s.batch_size, records or self.train_records)
+        at_once = 1 if in_chunks else batch
         if not s.method.spikes:
             on_cpu = on_gpu = _ANN_BYTES
         elif s.kernels == "fast" and not s.own_forward and not s.private:
@@ -101,12 +115,12 @@ class Cost:
             on_cpu = on_gpu = _PLAIN_BYTES
         # Weights, gradients and Adam's two moments take 16 bytes. Writing a checkpoint copies most of that twice.
         return Memory(
-            _HOST_MB + self.input_mb(batch) + self._memory(at_once, 40, on_cpu),
-            _GPU_MB + self.input_mb(batch) + self._memory(at_once, 20, on_gpu),
+            _HOST_MB + self.features_mb + self.input_mb(batch) + self._memory(at_once, 40, on_cpu),
+            _GPU_MB + self.features_mb + self.input_mb(batch) + self._memory(at_once, 20, on_gpu),
         )
 
     def querying(self, models: int = 1, gradients: bool = False) -> Memory:
         """Of a job that holds so many models at once. Queries shrink their chunks, down to one record."""
         a_parameter = 8 + models * (8 if gradients else 4)
         held = self.input_mb(1) + self._memory(1, a_parameter, _PLAIN_BYTES if gradients else _FORWARD_BYTES)
-        return Memory(_HOST_MB + held, _GPU_MB + held)
+        return Memory(_HOST_MB + min(self.features_mb, 540) + held, _GPU_MB + held)

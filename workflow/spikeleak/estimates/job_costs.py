@@ -40,7 +40,8 @@ def prepare(cell: Cell) -> Work:
 
 def _training(c: Cost, models: int, records: int) -> Work:
     s = c.cell.settings
-    trained = models * records * s.epochs
+    # A readout's steps cost less than one pass through the fixed layers.
+    trained = models * records * s.copies * (1 if s.architecture.fixed_features else c.schedule.epochs)
     minutes = c.minutes(3 * trained * (_PRIVATE_STEP if s.private else 1))
     disk = models * (4 * c.network.parameters + 20 * c.records)
     return Work(c.training(records).host, minutes, c.threads, trained=trained, disk=disk)
@@ -95,7 +96,7 @@ def attack(cell: Cell, attacks: int) -> Work:
 
 def attack_epochs(cell: Cell) -> Work:
     c = Cost(cell)
-    return Work(_attack_mb(c), 20 + cell.settings.epochs * (c.records / 100_000 + _classifier_minutes(c)))
+    return Work(_attack_mb(c), 20 + c.schedule.epochs * (c.records / 100_000 + _classifier_minutes(c)))
 
 
 def challenge_train(cell: Cell, rules: Rules) -> Work:

@@ -101,6 +101,12 @@ def _dense(net: Anatomy, recipe: Recipe) -> None:
         net.linear(each)
 
 
+def _reservoir(net: Anatomy, _: Recipe) -> None:
+    """Its filters depend on the kind of record, and are never many."""
+    net.linear(2048) if len(net.shape) == 1 else net.convolution(32, 7, math.ceil(net.shape[1] / 48))
+    net.add((_CLASSES,), 2048)
+
+
 _LAYERS = {
     "cnn": _cnn,
     "vgg11": _vgg11,
@@ -109,6 +115,7 @@ _LAYERS = {
     "mico_mlp": _mico_mlp,
     "mlp": _dense,
     "rnn": _dense,
+    "reservoir": _reservoir,
 }
 
 

@@ -28,6 +28,10 @@ class _Builder:
             self._runs[cell.family] = run_of(cell)
         return self._runs[cell.family]
 
+    def bundle(self, cell: Cell, pair: int | str) -> str:
+        """A pool of reservoirs runs in one process, which computes their features once."""
+        return f"{self.run(cell)} {'' if cell.settings.architecture.fixed_features and pair != OWN else pair}"
+
     def add(self, task: Task) -> list[Path]:
         return self.tasks.setdefault(task.log, task).outputs
 
@@ -66,7 +70,7 @@ class _Builder:
                 task.cost = job_costs.train(family)
                 task.tracked = cell.family in self.tracked.values()
                 task.arguments = [*task.arguments, "tracked" if task.tracked else ""]
-            task.bundle = f"{self.run(cell)} {pair} {task.tracked}"
+            task.bundle = f"{self.bundle(cell, pair)} {task.tracked}"
             self.add(task)
         return self._pairs.setdefault((cell.family, pair), stored)
 
@@ -91,7 +95,7 @@ class _Builder:
             )
             task = Task(rule, given, inputs, outputs, log, arguments, cost, facts=outputs, cell=cell, hooks=query.hooks)
             if not query.hooks:  # the user's own query gets its own process, where it can disturb no other
-                task.bundle = f"{self.run(cell)} {cell.settings.strategy} {pair}"
+                task.bundle = f"{self.bundle(cell, pair)} {cell.settings.strategy}"
             self.add(task)
         return self.tasks[log].outputs
 

@@ -14,7 +14,7 @@ def run_of(cell: Cell) -> str:
     """The same for cells whose models come from one run of training, stopped after more or fewer epochs."""
     trained = (cell.ann if cell.settings.method.converted else cell).trained
     # DP-SGD's noise is set from the number of epochs, and the user's trainer cannot be stopped.
-    if trained.settings.private or trained.settings.trainer:
+    if trained.settings.private or trained.settings.trainer or trained.settings.architecture.fixed_features:
         return trained.family
     return Cell(settings=trained.settings.reset("epochs"), source=trained.source, files=trained.files).family
 
@@ -40,6 +40,11 @@ class Bundle:
     def leader(self) -> Task:
         return self.tasks[-1]
 
+    @property
+    def _is_one_run(self) -> bool:
+        """Whether its tasks train one pair of models, for more or fewer epochs."""
+        return self.leader.rule == "train" and len({task.wildcards["pair"] for task in self.tasks}) == 1
+
     @cached_property
     def job(self) -> Task:
         """The leader, with the inputs and the cost of all."""
@@ -47,7 +52,7 @@ class Bundle:
             return self.leader
         inputs = list(dict.fromkeys(path for task in self.tasks for path in task.inputs))
         cost = _one_after_another([task.cost for task in self.tasks])
-        if self.leader.rule == "train":
+        if self._is_one_run:
             cost = replace(self.leader.cost, disk=cost.disk)
         return replace(self.leader, inputs=inputs, cost=cost)
 
@@ -55,7 +60,7 @@ class Bundle:
     def order(self) -> Order:
         leader, logs = self.leader, [task.log for task in self.tasks]
         steps = [Step(log=task.log, arguments=list(task.arguments)) for task in self.tasks]
-        if leader.rule == "train":
+        if self._is_one_run:
             shorter = [str(_epochs(task)) for task in self.tasks[:-1]]
             steps = [Step(log=leader.log, arguments=[*leader.arguments, *shorter])]
         return Order(rule=leader.rule, steps=steps, logs=logs, cost=self.job.cost, needs_torch=leader.needs_torch)

@@ -29,18 +29,18 @@ def _check_network(cell: Cell, store: Records, membership: Membership, gradients
     import torch  # slow to import, and few grids need it
 
     from spikeleak.networks.inputs import Inputs
-    from spikeleak.networks.models.building import network_for
+    from spikeleak.networks.models.building import first_network, network_for
     from spikeleak.networks.models.weights import require_same_constants, restore
     from spikeleak.networks.randomness import seeded
     from spikeleak.networks.user_code.smoke_test import try_own_code
 
     s = cell.settings
     inputs = Inputs(cell.recipe, store, membership.rows, membership.labels, torch.device("cpu"))
-    tried = None
-    if s.hooks:
-        trained = Inputs(cell.ann.recipe, store, inputs.rows, membership.labels, inputs.device)
-        members = np.flatnonzero(membership.member[0])
-        tried = try_own_code(trained if s.method.converted else inputs, members, gradients_for)
+    trained = Inputs(cell.ann.recipe, store, inputs.rows, membership.labels, inputs.device)
+    trained, members = trained if s.method.converted else inputs, np.flatnonzero(membership.member[0])
+    if s.initial_weights:
+        first_network(trained, fast=False)
+    tried = try_own_code(trained, members, gradients_for) if s.hooks else None
     if s.target_weights:
         path = Path(s.target_weights).expanduser()
         with seeded(1):
@@ -68,7 +68,7 @@ def _warn_of_void_guarantees(plan: Plan, stores: dict[str, Records]) -> None:
         if not s.private or cell.audits_own:
             continue
         objections = list(data_objections(cell, plan.layout))
-        if s.own_forward and not s.public_weights:
+        if (s.own_forward or s.initial_weights) and not s.public_weights:
             if (network := s.reset("seed", "epochs", "pool_size")) not in starts:
                 starts[network] = _trained_start(cell, stores[cell.data])
             objections += start_objections(cell, starts[network])
@@ -139,7 +139,7 @@ def check(plan: Plan) -> None:
                 raise InputError(f"model: {s.model} needs at least {s.architecture.min_side} pixels a side.")
             gradients_for = _needs_gradients(plan.attacks[cell.id]) if cell.id in plan.attacks else "the challenge"
             ground_truth = (s.reset("seed", "epochs", "pool_size"), gradients_for)
-            if (s.hooks or s.target_weights) and ground_truth not in tried:
+            if (s.hooks or s.target_weights or s.initial_weights) and ground_truth not in tried:
                 tried.add(ground_truth)
                 _check_network(cell, store, splits[key], gradients_for)
     _warn_of_void_guarantees(plan, stores)

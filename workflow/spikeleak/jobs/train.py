@@ -28,7 +28,7 @@ from spikeleak.store import dp_folders, stored_membership
 from spikeleak.store.metadata import ModelMetadata, Origin, require_whole
 
 log = logging.getLogger(__name__)
-Tracker = Callable[[JobContext, int, Network, int], dict[str, float]]  # bench, model's index, network, epoch
+Tracker = Callable[[JobContext, int, Network, int], dict[str, float]]  # context, model's index, network, epoch
 
 
 def _store(context: JobContext, model: str, network: Network, source: str | None = None, **more: Any) -> None:
@@ -88,12 +88,11 @@ def _note_origin(context: JobContext, model: str, membership: Membership) -> Non
 
 
 def _stopped_after(context: JobContext, epochs: int) -> JobContext:
-    """The bench of the cell that differs only in its epochs. It shares the records, which may fill a GPU."""
+    """That of the cell that differs only in its epochs."""
     shorter = copy.copy(context)
     settings = context.cell.settings.model_copy(update={"epochs": epochs})
     shorter.cell = Cell(settings=settings, source=context.cell.source, files=context.cell.files)
-    shorter.inputs = copy.copy(context.inputs)
-    shorter.inputs.recipe = shorter.cell.recipe
+    shorter.inputs = context.inputs.under(shorter.cell.recipe)
     return shorter
 
 
@@ -106,6 +105,15 @@ def _is_stored(context: JobContext, role: str, tracked: bool) -> bool:
         return current and facts.checksum == md5(layout.weights(name)) and ("member_loss" in columns or not tracked)
     except (FileNotFoundError, Damaged):
         return False
+
+
+def _people(context: JobContext) -> np.ndarray | None:
+    """Whose each record is, where the epsilon is for people. A canary counts as a person of its own."""
+    if context.cell.settings.dp_unit != "subject":
+        return None
+    assert context.store.subjects is not None
+    people = np.unique(context.store.subjects[context.membership.rows], return_inverse=True)[1]
+    return np.where(context.membership.canary, len(people) + np.arange(len(people)), people)
 
 
 def _train_slot(context: JobContext, index: int, tracker: Tracker | None, shorter: Sequence[int]) -> None:
@@ -131,8 +139,10 @@ def _train_slot(context: JobContext, index: int, tracker: Tracker | None, shorte
     _begin(context, name, stored)
     member, key = stored.member[0], f"{context.store.fingerprint} tracked={tracker is not None}"
     after_epoch = partial(tracker, context, index) if tracker else None
-    nominal = int((member & ~membership.canary).sum()) + cell.settings.canaries // 2
-    loop = Loop(context.layout.checkpoint(name), key, nominal, after_epoch, store_if_asked, Validation(context, index))
+    people, ordinary = _people(context), member & ~membership.canary
+    nominal = int(ordinary.sum() if people is None else len(set(people[ordinary]))) + cell.settings.canaries // 2
+    accuracy = Validation(context, index) if membership.held_out[index].any() else None
+    loop = Loop(context.layout.checkpoint(name), key, nominal, after_epoch, store_if_asked, accuracy, people)
     train_model(context, name, np.flatnonzero(member), role, loop)
     # The run can miss some: it may diverge before them, or resume from a checkpoint beyond them.
     missed = [epochs for epochs in shorter if epochs not in passed]

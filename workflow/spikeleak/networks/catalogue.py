@@ -18,8 +18,10 @@ class Architecture:
     min_side: int = 1
     clip_norm: float | None = None  # of a batch's gradient, which can explode through a recurrence
     defaults: Mapping[str, Any] = field(default_factory=dict)  # in place of the usual ones
+    scheduled: Mapping[str, Any] = field(default_factory=dict)  # likewise, where DP's schedule is worked out
     frames_are_samples: bool = True  # its ANN usually takes a loss on each frame, not one on their mean
     snn_output_fires: bool = True  # its SNN usually ends in spiking neurons
+    fixed_features: bool = False  # only its last layer is trained
 
 
 def cnn_size(stages: int | None, hidden: int | None, height: int, width: int) -> tuple[int, int]:
@@ -30,6 +32,7 @@ def cnn_size(stages: int | None, hidden: int | None, height: int, width: int) ->
 
 
 DENSE_UNITS = 128
+READOUT_CLIP = 0.1  # for features of length 1
 
 
 def _dense(name: str) -> Architecture:
@@ -40,6 +43,7 @@ def _dense(name: str) -> Architecture:
         convertible=False,
         clip_norm=1.0,
         defaults={"dropout": 0.0, "learning_rate": 0.003, "batch_size": 32},
+        scheduled={"dp_clip": 5.0},
         frames_are_samples=False,
         snn_output_fires=False,
     )
@@ -47,7 +51,9 @@ def _dense(name: str) -> Architecture:
 
 MODELS = {
     "cnn": Architecture(
-        "networks.models.architectures:cnn", ("normalization", "pooling", "dropout", "stages", "hidden")
+        "networks.models.architectures:cnn",
+        ("normalization", "pooling", "dropout", "stages", "hidden"),
+        scheduled={"logit_scale": 4.0},
     ),
     "vgg11": Architecture("networks.models.architectures:vgg11", ("normalization", "pooling")),
     "resnet18": Architecture("networks.models.architectures:resnet18", ("normalization", "pooling")),
@@ -57,6 +63,16 @@ MODELS = {
     "mico_mlp": Architecture("networks.models.architectures:mico_mlp", (), ALL_KINDS, convertible=False),
     "mlp": _dense("mlp"),
     "rnn": _dense("rnn"),
+    "reservoir": Architecture(
+        "networks.models.reservoir:reservoir",
+        (),
+        ALL_KINDS,
+        convertible=False,
+        defaults={"optimizer": "sgd", "dp_clip": READOUT_CLIP},
+        frames_are_samples=False,
+        snn_output_fires=False,
+        fixed_features=True,
+    ),
 }
 FACTORY = Architecture("networks.user_code.factory:from_factory", (), ALL_KINDS, convertible=False)
 # The factory's argument that carries each setting. A factory without it would ignore the setting unnoticed.

@@ -20,6 +20,8 @@ class Guarantee(BaseModel):
     mechanism: int = 1
     # Why the first weights may have seen the records. Empty if nothing suggests it, and None if nobody looked.
     trained_start: str | None = None
+    unit: str = "record"  # what is added or removed
+    steps: int | None = None  # all that the accountant counted
 
     @property
     def releasable(self) -> bool:

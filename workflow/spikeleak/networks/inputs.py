@@ -1,5 +1,6 @@
 """Records as a network takes them."""
 
+import copy
 import math
 
 import numpy as np
@@ -41,6 +42,12 @@ class Inputs:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def under(self, recipe: Recipe) -> "Inputs":
+        """For a recipe that feeds them alike. The records are shared, because they may fill a GPU."""
+        other = copy.copy(self)
+        other.recipe = recipe
+        return other
 
     def keep_on_device(self, budget: int) -> None:
         """Hold all records on the device, if they fit in `budget` bytes."""

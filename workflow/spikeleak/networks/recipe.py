@@ -15,13 +15,14 @@ from spikeleak.networks.catalogue import (
     FACTORY,
     MODELS,
     NEURONS,
+    READOUT_CLIP,
     READOUTS,
     STRATEGIES,
     SURROGATES,
     Architecture,
     Strategy,
 )
-from spikeleak.values import Count, Fraction, Positive, Strict, Whole, among, choose, nothing
+from spikeleak.values import Count, Fraction, Positive, Strict, Text, Whole, among, choose, nothing
 
 HOOKS = ("model", "augmentation", "loss", "trainer", "predict")
 OPTIONS = ("model_options", "trainer_options")
@@ -89,6 +90,9 @@ class Recipe(Strict):
     public_weights: bool = False  # the user's word that whatever the network starts from saw none of the records
     trainer: Hook = None
     predict: Hook = None
+    dp_unit: Literal["record", "subject"] = "record"  # as names count it; a config that says nothing gets its `unit`
+    initial_weights: Annotated[Text | None, nothing()] = None
+    auto: tuple[str, ...] = ()  # the settings that wait for `schedule.scheduled`; no config writes this
     model_options: dict[str, JsonValue] = {}  # noqa: RUF012
     trainer_options: dict[str, JsonValue] = {}  # noqa: RUF012
 
@@ -147,6 +151,16 @@ class Recipe(Strict):
     @property
     def secret(self) -> bool:
         return self.private and self.dp_noise == "secret"
+
+    @property
+    def clip(self) -> float:
+        """A reservoir clips its gradients without DP too."""
+        return self.dp_clip if self.private else READOUT_CLIP
+
+    @property
+    def copies(self) -> int:
+        """How many augmentations of a record share one clipped gradient."""
+        return 4 if self.auto and self.augmentation != "none" else 1
 
     def steps(self, still: bool) -> int:
         """How many inputs a record gives. An image goes once to a `predict`, and to an ANN that has no encoder."""

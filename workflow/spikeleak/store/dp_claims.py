@@ -33,7 +33,12 @@ def data_objections(cell: Cell, layout: Layout) -> Iterator[str]:
 def start_objections(cell: Cell, trained_start: str | None) -> Iterator[str]:
     """Why the first weights may have seen the records. `trained_start` is as in a `Guarantee`."""
     s = cell.settings
-    if not s.own_forward or s.public_weights or trained_start == "":
+    if s.initial_weights and not s.public_weights:
+        yield (
+            f"initial_weights: {s.initial_weights} may have seen the records before DP-SGD. If it saw none of them, "
+            "state `public_weights: true`."
+        )
+    if not s.own_forward or s.initial_weights or s.public_weights or trained_start == "":
         return
     key = "model" if "model" in s.hooks else "predict"
     yield (

@@ -10,6 +10,7 @@ from spikingjelly.activation_based.neuron import BaseNode
 from torch import nn
 
 from spikeleak.networks.models.network import Gain, Recurrent, Residual
+from spikeleak.networks.models.reservoir import FrontEnd, UnitLength
 from spikeleak.networks.models.sequences import StepNorm
 from spikeleak.networks.queries.activity import SpikeCounter
 
@@ -19,9 +20,9 @@ WEIGHTED = (*LINEAR, *BATCH_NORMS, spiking.Conv2d, spiking.GroupNorm, Recurrent)
 _DROPOUTS = (nn.Dropout, spiking.Dropout)
 _POOLS = (spiking.MaxPool2d, spiking.AvgPool2d, spiking.AdaptiveAvgPool2d)
 _ELEMENTWISE = (nn.Identity, nn.ReLU, nn.LeakyReLU, nn.GELU, nn.SiLU, nn.Softplus, nn.Sigmoid, nn.Tanh, Gain)
-_KNOWN = frozenset(
-    {*WEIGHTED, *_DROPOUTS, *_POOLS, *_ELEMENTWISE, spiking.Flatten, Residual, nn.Sequential, SpikeCounter}
-)
+_OTHERS = (spiking.Flatten, Residual, nn.Sequential, SpikeCounter, FrontEnd, UnitLength)
+_NO_KERNEL = (nn.Sequential, FrontEnd, UnitLength)
+_KNOWN = frozenset({*WEIGHTED, *_DROPOUTS, *_POOLS, *_ELEMENTWISE, *_OTHERS})
 
 
 def _all_layers(module: nn.Module) -> Iterator[nn.Module]:
@@ -58,7 +59,7 @@ def _axes_after(layers: Any, axes: int | None) -> int | None:
     unflattened = False  # the linear kernel flattens as it reads, and no other does
     for module in layers:
         kind = type(module)
-        if axes not in (3, 5) or (unflattened and kind not in (*LINEAR, *_DROPOUTS)) or kind is nn.Sequential:
+        if axes not in (3, 5) or (unflattened and kind not in (*LINEAR, *_DROPOUTS)) or kind in _NO_KERNEL:
             return None
         if kind is Residual:
             ends = {_axes_after(module.branch, axes), _axes_after(module.shortcut, axes)}

@@ -1,12 +1,18 @@
 """Putting a network on the fast path. Only networks that use the CPU kernels import numba."""
 
+from collections import deque
+
 import torch
 from spikingjelly.activation_based.neuron import BaseNode
 from torch import Tensor, nn
 
 from spikeleak.networks.gpu.neurons import fuse
 from spikeleak.networks.kernels.coverage import kernels_cover, usual_layers
+from spikeleak.networks.kernels.fixed_layers import run_reservoir
 from spikeleak.networks.models.network import Network, Recurrent, Stack
+from spikeleak.networks.models.reservoir import FrontEnd
+
+_SAME_AT_EVERY_STEP = (nn.Conv2d, nn.Linear, nn.GroupNorm, nn.Flatten)
 
 
 def run(layers: nn.Sequential, x: Tensor) -> Tensor:
@@ -16,6 +22,22 @@ def run(layers: nn.Sequential, x: Tensor) -> Tensor:
     from spikeleak.networks.kernels.layers import through_kernels
 
     return through_kernels(layers, x)
+
+
+def run_calling_layers(layers: nn.Sequential, x: Tensor) -> Tensor:
+    """As `run`, with kernels for the neurons alone, so that hooks see each layer that has weights."""
+    steps, pending = len(x), deque(layers)
+    x = x[:1] if x.stride(0) == 0 else x  # an image is the same at every step, up to the first neurons
+    while pending:
+        layer = pending.popleft()
+        if not isinstance(layer, _SAME_AT_EVERY_STEP):
+            x = x.expand(steps, *x.shape[1:])
+        if isinstance(layer, BaseNode):
+            pooled = pending and isinstance(pending[0], nn.MaxPool2d | nn.AvgPool2d)
+            x = run(nn.Sequential(layer, *([pending.popleft()] if pooled else [])), x)
+        elif getattr(layer, "p", None) != 0:  # dropout that drops nothing
+            x = layer(x)
+    return x.expand(steps, *x.shape[1:])
 
 
 def _run_output_neurons(layers: nn.Sequential, x: Tensor) -> Tensor:
@@ -40,6 +62,9 @@ def accelerate(network: Network, device: torch.device) -> Network:
     if device.type == "cuda" and usual_layers(network.body):
         fuse(network, device)
     on_cpu = device.type == "cpu"
+    if isinstance(network.body[0], FrontEnd):
+        network.runner = run_reservoir if on_cpu else None
+        return network
     kernels = on_cpu and any(isinstance(module, BaseNode | Recurrent) for module in network.body.modules())
     if kernels:
         network.runner = run

@@ -1,10 +1,13 @@
 """From a recipe to a network."""
 
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
-from torch import Tensor
+from spikingjelly.activation_based.neuron import BaseNode
+from torch import Tensor, nn
 
+from spikeleak.errors import located
 from spikeleak.hooks import resolve
 from spikeleak.networks.catalogue import ENCODINGS, FACTORY
 from spikeleak.networks.inputs import Inputs
@@ -20,9 +23,18 @@ from spikeleak.networks.recipe import Recipe
 from spikeleak.networks.user_code.factory import own_network
 
 
+def _wake(layers: nn.Sequential) -> None:
+    """At torch's usual weights, dense layers of neurons start silent, and DP's noise drowns what would wake them."""
+    for linear, following in pairwise(layers):
+        if isinstance(linear, nn.Linear) and isinstance(following, BaseNode):
+            nn.init.normal_(linear.weight, std=4 * linear.in_features**-0.5)
+
+
 def _built_in(parts: Parts) -> Stack:
     recipe = parts.recipe
     network: Stack = resolve(recipe.architecture.builder)(parts)
+    if recipe.auto and recipe.architecture.snn_output_fires:
+        _wake(network.body)
     if recipe.output_fires:
         seen_once = parts.still and not (recipe.method.spikes or recipe.encoded)
         neurons = make_neuron(recipe.neuron, recipe.surrogate, "m", recipe.tau)
@@ -70,3 +82,12 @@ def network_for(inputs: Inputs, fast: bool = True, weights: Path | None = None) 
             quantise(network, recipe.weight_bits)
     network.to(inputs.device)
     return accelerate(network, inputs.device) if fast and recipe.kernels == "fast" else network
+
+
+def first_network(inputs: Inputs, fast: bool = True) -> Network:
+    """The network with which a training begins."""
+    network = network_for(inputs, fast)
+    if start := inputs.recipe.initial_weights:
+        with located("initial_weights: "):
+            restore(network, Path(start).expanduser())
+    return network.train()

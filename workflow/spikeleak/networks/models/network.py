@@ -66,9 +66,9 @@ class Network(nn.Module):
         return self.kind.mean(self(x))
 
     @contextmanager
-    def plain(self) -> Iterator[None]:
+    def plain(self, instead: Runner | None = None) -> Iterator[None]:
         """Turn the fast kernels off for a while, because they never call a layer's forward or its hooks."""
-        runner, self.runner = self.runner, None
+        runner, self.runner = self.runner, instead
         try:
             yield
         finally:

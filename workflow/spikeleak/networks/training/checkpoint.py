@@ -4,13 +4,13 @@ import logging
 from pathlib import Path
 
 import torch
-from torch.optim import Optimizer
 
 from spikeleak import milestones
 from spikeleak.errors import InputError
 from spikeleak.networks.models.network import Network
 from spikeleak.networks.models.weights import arrays_of
 from spikeleak.networks.training.learner import History
+from spikeleak.networks.training.optimizer import Optimizer
 from spikeleak.storage import read_arrays, write_arrays
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 def save(path: Path, key: str, network: Network, optimizer: Optimizer, history: History) -> None:
     network.rest()
     state = {f"network/{name}": tensor for name, tensor in network.state_dict().items()}
-    for number, moments in optimizer.state_dict()["state"].items():
+    for number, moments in optimizer.state.items():
         state |= {f"optimizer/{number}/{name}": tensor for name, tensor in moments.items()}
     write_arrays(path, arrays_of(state), {"key": key, "history": history})
     milestones.passed(f"{path} epoch {len(history)}")
@@ -36,19 +36,14 @@ def resume(path: Path, key: str, network: Network, optimizer: Optimizer) -> Hist
         return []
     if facts["key"] != key:
         return []
-    weights, parameters = {}, list(network.parameters())
+    weights = {}
     for name, array in arrays.items():
         owner, _, rest = name.partition("/")
         if owner == "network":
             weights[rest] = torch.tensor(array)
         else:
             number, kind = rest.split("/")
-            parameter, stored = parameters[int(number)], torch.tensor(array)
-            if kind == "step":
-                value = stored.to(parameter.device if optimizer.defaults["fused"] else "cpu")
-            else:  # fused optimizers walk raw memory, so a moment must be laid out like its parameter
-                value = torch.empty_like(parameter).copy_(stored)
-            optimizer.state[parameter][kind] = value
+            optimizer.restore(int(number), kind, torch.tensor(array))
     network.load_state_dict(weights)
     history: History = facts["history"]
     log.info("resuming after epoch %d", len(history))

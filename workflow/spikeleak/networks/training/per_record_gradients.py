@@ -16,6 +16,7 @@ from torch.nn import functional
 from torch.nn.grad import conv2d_weight
 
 from spikeleak.networks.kernels.coverage import BATCH_NORMS, WEIGHTED, usual_layers
+from spikeleak.networks.kernels.runner import run, run_calling_layers
 from spikeleak.networks.models.network import Network, Recurrent, Stack
 from spikeleak.networks.training.objective import Objective
 
@@ -39,6 +40,9 @@ class Dense:
     def times(self, factor: Tensor) -> "Dense":
         return Dense(self.values * factor)
 
+    def merged(self, copies: int) -> "Dense":
+        return Dense(self.values.unflatten(0, (-1, copies)).sum(1))
+
 
 @dataclass
 class Factored:
@@ -56,6 +60,9 @@ class Factored:
 
     def times(self, factor: Tensor) -> "Factored":
         return Factored(self.inputs, self.outputs * factor)
+
+    def merged(self, copies: int) -> "Factored":
+        return Factored(*(each.unflatten(0, (-1, copies)).flatten(1, 2) for each in (self.inputs, self.outputs)))
 
 
 Gradients = dict[str, Any]  # a Dense or a Factored for each parameter's name
@@ -81,7 +88,7 @@ def _own_input(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
 
 @contextmanager
 def _hooked(network: Network, layers: dict[str, Any], hook: Callable[..., Any]) -> Iterator[None]:
-    with network.plain(), ExitStack() as stack:
+    with network.plain(run_calling_layers if network.runner is run else None), ExitStack() as stack:
         for name, layer in layers.items():
             stack.enter_context(layer.register_forward_hook(partial(hook, name)))
             if isinstance(layer, Recurrent):
@@ -124,12 +131,12 @@ def _of_weight(layer: Any, x: Tensor, upstream: Tensor) -> Dense | Factored:
     return Dense(grouped.contiguous().unflatten(0, (batch, -1)))
 
 
-def _one_at_a_time(objective: Objective, x: Tensor, targets: Tensor) -> tuple[Tensor, Gradients]:
+def _one_at_a_time(objective: Objective, x: Tensor, targets: Tensor, copies: int) -> tuple[Tensor, Gradients]:
     parameters = {name: each for name, each in objective.network.named_parameters() if each.requires_grad}
-    values = {name: parameter.new_empty(len(targets), *parameter.shape) for name, parameter in parameters.items()}
-    each = targets.new_empty(len(targets))
-    for i in range(len(targets)):
-        loss = objective(x[:, i : i + 1], targets[i : i + 1]).sum()
+    each = targets.new_empty(len(targets) // copies)
+    values = {name: parameter.new_empty(len(each), *parameter.shape) for name, parameter in parameters.items()}
+    for i, record in enumerate(zip(x.split(copies, 1), targets.split(copies), strict=True)):
+        loss = objective(*record).mean()
         found = torch.autograd.grad(loss, list(parameters.values()), materialize_grads=True)
         each[i] = loss.detach()
         for stacked, gradient in zip(values.values(), found, strict=True):
@@ -138,12 +145,15 @@ def _one_at_a_time(objective: Objective, x: Tensor, targets: Tensor) -> tuple[Te
 
 
 @torch.enable_grad()
-def record_gradients(objective: Objective, x: Tensor, targets: Tensor) -> tuple[Tensor, Gradients]:
-    """Losses [B], and the gradients of the parameters that are trained, for x [T, B, ...]."""
+def record_gradients(objective: Objective, x: Tensor, targets: Tensor, copies: int = 1) -> tuple[Tensor, Gradients]:
+    """Losses [B], and the gradients of the parameters that are trained, for x [T, B * copies, ...].
+
+    Both are means over a record's copies.
+    """
     network = objective.network
     layers = _layers(network)
     if layers is None or not objective.separable:
-        return _one_at_a_time(objective, x, targets)
+        return _one_at_a_time(objective, x, targets, copies)
     seen: dict[str, tuple[Tensor, Tensor]] = {}
 
     def keep(name: str, layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
@@ -153,7 +163,7 @@ def record_gradients(objective: Objective, x: Tensor, targets: Tensor) -> tuple[
             seen[name] = inputs[0].detach(), output
 
     with _hooked(network, layers, keep):
-        each = objective(x, targets)
+        each = objective(x, targets).view(-1, copies).mean(1)
     upstreams = torch.autograd.grad(each.sum(), [output for _, output in seen.values()])
     network.rest()
     gradients: Gradients = {}
@@ -163,7 +173,7 @@ def record_gradients(objective: Objective, x: Tensor, targets: Tensor) -> tuple[
             gradients[f"{name}.weight"] = _of_weight(layer, inputs, upstream)
         if layer.bias is not None and layer.bias.requires_grad:
             gradients[f"{name}.bias"] = _of_bias(layer, upstream)
-    return each.detach(), gradients
+    return each.detach(), gradients if copies == 1 else {name: g.merged(copies) for name, g in gradients.items()}
 
 
 def floats_per_record(objective: Objective) -> int:

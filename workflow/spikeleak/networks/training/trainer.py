@@ -13,7 +13,7 @@ from torch.utils.data import Dataset
 from spikeleak.errors import InputError
 from spikeleak.hooks import accepted, blamed, load, with_options
 from spikeleak.networks.inputs import Inputs
-from spikeleak.networks.models.building import network_for
+from spikeleak.networks.models.building import first_network
 from spikeleak.networks.randomness import seed_all
 from spikeleak.networks.training.learner import Model, is_finite
 from spikeleak.seeds import derive
@@ -48,7 +48,7 @@ class Trainer:
     def fit(self, inputs: Inputs, members: np.ndarray, role: str) -> Model:
         recipe, function = inputs.recipe, load("trainer", self.name)
         seed_all(derive(recipe.seed, "weights", role))
-        network = network_for(inputs, fast=False).train()
+        network = first_network(inputs, fast=False)
         before = [each.detach().cpu().clone() for each in network.parameters()]
         seed = derive(recipe.seed, "trainer", role) % 2**31  # small enough for every library
         offered = accepted(function, {"seed": seed, "device": inputs.device})

@@ -141,6 +141,8 @@ def _kept_from_import(hooks: Mapping[str, str]) -> str | None:
 def trained_start(inputs: Inputs) -> str:
     """What suggests that the network is not a fresh random draw, or nothing. It must have been built once before,
     so that the files which its imports read are not held against it."""
+    if inputs.recipe.initial_weights:
+        return "starts from initial_weights"
     if not inputs.recipe.own_forward:
         return ""
     builds = []

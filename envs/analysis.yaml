@@ -13,12 +13,13 @@ dependencies:
   - pillow>=10
   - pip
   - platformdirs>=4
-  - pooch>=1.8
   - pydantic>=2.8
   - pyyaml>=6
+  - requests>=2.30
   - rich>=13
   - scikit-learn>=1.6
   - scipy>=1.13
+  - urllib3>=2
   - pip:
       - "faery>=0.7,<0.8; python_version < '3.15' and platform_machine in 'x86_64 AMD64 aarch64 arm64' and (sys_platform != 'darwin' or ('Version 24.' in platform_version and python_version < '3.14') or 'Version 25.' in platform_version or 'Version 26.' in platform_version or 'Version 27.' in platform_version)"
       - pyarrow>=16

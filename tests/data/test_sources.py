@@ -2,44 +2,26 @@
 
 import dataclasses
 import hashlib
-import http.server
 import os
 import pickle
 import shutil
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from spikeleak.data import files
-from spikeleak.data.archives import fetch
 from spikeleak.data.datasets import DATASETS, Archive
 from spikeleak.data.sources import Source
 from spikeleak.errors import InputError
-from tests.helpers import load, sample_archives, sample_files, write
+from tests.helpers import aedat2, load, random_events, sample_archives, sample_files, write
 
 STORED = [name for name, data in DATASETS.items() if data.archives]
 
 
-def declare(monkeypatch, name, packed, server=None):
-    archives = [
-        Archive(each.name, hashlib.md5(packed[each.name]).hexdigest(), each.url and f"{server}/{each.name}")
-        for each in DATASETS[name].archives
-    ]
+def declare(monkeypatch, name, packed):
+    archives = [Archive(each.name, hashlib.md5(packed[each.name]).hexdigest()) for each in DATASETS[name].archives]
     monkeypatch.setitem(DATASETS, name, dataclasses.replace(DATASETS[name], archives=tuple(archives)))
-
-
-@pytest.fixture
-def server(here, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    handler = partial(http.server.SimpleHTTPRequestHandler, directory=here / "site")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
-        threading.Thread(target=site.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{site.server_port}"
-        site.shutdown()
 
 
 @pytest.mark.parametrize("name", STORED)
@@ -57,28 +39,6 @@ def test_archives_and_extracted_folders_give_the_same_records(here, monkeypatch,
     assert {p.relative_to(f"packed/{name}").as_posix(): p.read_bytes() for p in files.walk(Path("packed"))} == packed
 
 
-def test_a_download_happens_once_and_keeps_the_fingerprint(server, monkeypatch):
-    write("site", packed := sample_archives("mnist"))
-    declare(monkeypatch, "mnist", packed, server)
-    source, data = Source(name="mnist"), Path("data")
-    before = files.fingerprint(source, data)
-    with ThreadPoolExecutor(2) as runs:
-        list(runs.map(lambda _: fetch(source, data), range(2)))
-    assert files.fingerprint(source, data) == before
-    assert len(load("mnist")) == 24
-
-
-def test_a_bad_download_leaves_nothing_and_a_rerun_recovers(server, monkeypatch):
-    declare(monkeypatch, "cifar10", packed := sample_archives("cifar10"), server)
-    write("site", {name: content[:-9] for name, content in packed.items()})
-    with pytest.raises(InputError, match=r"cifar-10-python\.tar\.gz.*wrong checksum"):
-        fetch(Source(name="cifar10"), Path("data"))
-    assert files.walk(Path("data")) == []
-    write("site", packed)
-    fetch(Source(name="cifar10"), Path("data"))
-    assert len(load("cifar10")) == 24
-
-
 def test_a_wrong_checksum_is_named_and_the_file_kept(here):
     write("data/cifar10", packed := sample_archives("cifar10"))
     with pytest.raises(InputError, match=r"cifar-10-python\.tar\.gz: its md5 checksum"):
@@ -92,8 +52,66 @@ def test_a_wrong_checksum_is_named_and_the_file_kept(here):
 
 
 def test_missing_hand_downloads_say_what_from_where_and_into_where(here):
-    with pytest.raises(InputError, match=r"Train\.zip and Test\.zip from https://.* in data/n_mnist/"):
-        load("n_mnist")
+    with pytest.raises(InputError, match=r"DvsGesture\.tar\.gz from https://.* in data/dvs_gesture/"):
+        load("dvs_gesture")
+
+
+def test_tonics_copy_of_cifar10_dvs_gives_the_publishers_frames(here):
+    faery = pytest.importorskip("faery")
+    rng = np.random.default_rng(0)
+    for name in ("bird/1", "bird/2", "cat/1"):
+        t, x, y, p = random_events(rng, (128, 128))
+        write("published/cifar10_dvs", {f"{name}.aedat": aedat2(t, 127 - x, 127 - y, 1 - p)})  # as a DVS128 counts
+        events = np.zeros(len(t), faery.EVENTS_DTYPE)
+        events["t"], events["x"], events["y"], events["on"] = t, x, y, p
+        write("tonic/cifar10_dvs", {f"{name}.aedat4": b""})
+        faery.events_stream_from_array(events, (128, 128)).to_file(f"tonic/cifar10_dvs/{name}.aedat4")
+    published = load("cifar10_dvs", "published")
+    frames = published.read(np.arange(3), 4, "count")
+    converted = load("cifar10_dvs", "tonic")
+    assert (converted.read(np.arange(3), 4, "count") == frames).all()
+    assert "AEDAT 4, as tonic keeps it" in converted.facts.warnings[0]
+    shutil.copytree("published", "tonic", dirs_exist_ok=True)
+    assert load("cifar10_dvs", "tonic").fingerprint == published.fingerprint  # no recording counts twice
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("cifar10_dvs", "cat/1.npz"),
+        ("n_mnist", "Train/0/1.npz"),
+        ("n_caltech101", "Caltech101/ant/1.npy"),
+        ("caltech101", "101_ObjectCategories/ant/1.mat"),
+        ("cifar10", "cifar-10-batches-py/data_batch_1.bin"),
+    ],
+)
+def test_a_copy_in_another_format_is_named(here, name, file):
+    write(f"data/{name}", {file: b"other"})
+    with pytest.raises(InputError, match=rf"data/{name}: its files \(1 \{Path(file).suffix}\) are not of the type"):
+        load(name)
+
+
+@pytest.mark.parametrize(
+    ("row", "found"),
+    [
+        ([1] + [0] * 446, "446 features"),
+        ([1] + [0] * 601, "601 features"),
+        ([0] + [1] * 600, "classes from 0"),
+        ([257] + [1] * 600, "to 257"),
+        ([1] + [2] * 600, "from 2 to 2"),
+    ],
+)
+def test_another_purchase_table_is_refused(here, row, found):
+    write("data/purchase100", {"dataset_purchase": ",".join(map(str, row)).encode()})
+    with pytest.raises(InputError, match=f"dataset_purchase: expected .* found .*{found}"):
+        load("purchase100")
+
+
+def test_mnists_labels_must_belong_to_its_images(here):
+    labels = "MNIST/raw/train-labels-idx1-ubyte"
+    write("data/mnist", sample_files("mnist") | {labels: sample_files("mnist", 20)[labels]})
+    with pytest.raises(InputError, match=r"\(12, 28, 28\), with 20 labels"):
+        load("mnist")
 
 
 @pytest.mark.parametrize(

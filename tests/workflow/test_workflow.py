@@ -87,7 +87,7 @@ def test_a_dry_run_needs_no_data_and_no_torch(here, preset):
     ("grid", "message"),
     [
         ({"epocs": 1}, "error: config.yaml: studies.s: unknown key 'epocs'"),
-        ({"dataset": ["Wärds", "n_mnist"]}, "Train.zip and Test.zip"),
+        ({"dataset": ["Wärds", "dvs_gesture"]}, "DvsGesture.tar.gz"),
         ({"model": ["cnn", "nets:absent"]}, "config.yaml: studies.s.model: importing nets:absent raised"),
     ],
 )

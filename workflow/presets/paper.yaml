@@ -2,7 +2,8 @@
 #
 #   snakemake --profile slurm --configfile workflow/presets/paper.yaml
 #
-# N-MNIST and N-Caltech101 are downloaded by hand first; see docs/data.md.
+# All six data sets are downloaded into data/, where Snakemake runs. If that is interrupted, the same command goes on from
+# where it stopped. docs/data.md has the hosts, and what to do if one refuses.
 # The paper says only that batches hold 2 to 16 records, by input size. The batch sizes here are our choice.
 
 results: results

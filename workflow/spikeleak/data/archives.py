@@ -1,7 +1,6 @@
 """Downloading and unpacking. A file that is already there is never replaced, changed or deleted."""
 
 import gzip
-import logging
 import shutil
 import tarfile
 import zipfile
@@ -9,41 +8,19 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from filelock import FileLock
-
 from spikeleak.data import files
 from spikeleak.data.datasets import Archive
 from spikeleak.data.sources import Source
 from spikeleak.errors import InputError
 from spikeleak.names import md5
 
-log = logging.getLogger(__name__)
-
-
-def download(archive: Archive, root: Path) -> None:
-    path = root / archive.name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):  # two runs may share one data folder
-        if path.exists():
-            return
-        import pooch  # slow to import, and most runs download nothing
-
-        log.info("downloading %s", archive.url)
-        try:  # pooch writes to a temporary name, and keeps the file only if the checksum is right
-            pooch.retrieve(archive.url, f"md5:{archive.md5}", path.name, path.parent)
-        except ValueError:
-            raise InputError(f"{path}: the download from {archive.url} has the wrong checksum. Run again.") from None
-        except OSError as error:
-            raise InputError(
-                f"{path}: cannot download {archive.url} ({error.strerror or type(error).__name__}). "
-                "Run again, or fetch the file yourself and save it under that name."
-            ) from None
-
 
 def fetch(source: Source, data: Path) -> None:
     files.require(source, data)
     for archive in files.absent(source, data):
-        download(archive, files.folder(source, data))
+        from spikeleak.data.downloads import download  # slow to import, and most runs download nothing
+
+        download(archive, files.folder(source, data), source.facts.page)
 
 
 def _extract(path: Path, into: Path) -> None:
@@ -59,12 +36,12 @@ def _extract(path: Path, into: Path) -> None:
             shutil.copyfileobj(packed, plain)
 
 
-def _unpack(archive: Archive, root: Path, scratch: Path) -> str | None:
+def _unpack(archive: Archive, root: Path, scratch: Path, by_hand: bool) -> str | None:
     path, warning = root / archive.name, None
     if archive.md5 and (found := md5(path)) != archive.md5:
         warning = f"{path}: its md5 checksum is {found}, and the official file's is {archive.md5}."
         # Sites for manual downloads may pack the same files afresh, so another checksum need not mean damage.
-        if archive.url:
+        if not by_hand:
             raise InputError(f"{warning} Move it away to download it again, or extract it to use it as it is.")
     try:
         _extract(path, (scratch / archive.name).parent)
@@ -75,9 +52,9 @@ def _unpack(archive: Archive, root: Path, scratch: Path) -> str | None:
 
 def unpack(source: Source, data: Path, scratch: Path, threads: int) -> list[str]:
     """Extract a data set's archives into `scratch`, and return any warnings."""
-    root = files.folder(source, data)
+    root, by_hand = files.folder(source, data), bool(source.facts.page)
     with ThreadPoolExecutor(threads) as pool:
-        warnings = list(pool.map(lambda archive: _unpack(archive, root, scratch), source.facts.archives))
+        warnings = list(pool.map(lambda archive: _unpack(archive, root, scratch, by_hand), source.facts.archives))
     for inner in scratch.glob("*/101_ObjectCategories.tar.gz"):  # Caltech's zip holds a second archive
         _extract(inner, scratch)
     if not any((scratch / name).exists() for name in source.facts.unpacked):

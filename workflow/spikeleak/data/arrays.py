@@ -1,17 +1,19 @@
-"""Data sets that come as one array of records and one of labels."""
+"""Data sets that come as one array of records and one of labels, or as a table."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from spikeleak.data import containers, layouts
+from spikeleak.data import containers, layouts, table_columns, table_files
 from spikeleak.data.datasets import Dataset
 from spikeleak.data.kinds import Kind
 from spikeleak.data.reading import Read, from_arrays
 from spikeleak.errors import InputError
 
+log = logging.getLogger(__name__)
 _LARGE = 100  # inputs of this size keep neurons with a threshold of 1 firing at every step
 _SCALE = "its scale was chosen from the range of all records (divide them by a fixed number, and declare `scale: none`)"
 
@@ -39,11 +41,9 @@ def _stored(x: np.ndarray, data: Dataset) -> np.ndarray:
     return x.astype(np.float32 if data.kind is Kind.images and smallest != np.uint8 else smallest)
 
 
-def arrays(path: Path, data: Dataset) -> Iterator[Read | str]:
+def _records(path: Path, stored: np.ndarray, y: list[str], data: Dataset) -> Iterator[Read | str]:
     assert data.kind
-    stored = containers.read(path, "x")
     x = layouts.arranged(stored, data.layout, f"N{data.kind.axes}")
-    y = containers.labels(path, "y", len(x))
     if x.dtype.kind not in "buif":
         raise InputError(f"{path}: x holds {x.dtype}, not numbers.")
     broken = ~np.isfinite(x).reshape(len(x), -1).all(1)
@@ -61,10 +61,40 @@ def arrays(path: Path, data: Dataset) -> Iterator[Read | str]:
     yield from from_arrays(values, y, inferred="" if fixed else _SCALE)
 
 
+def arrays(path: Path, data: Dataset) -> Iterator[Read | str]:
+    x, y = containers.x_and_y(path)
+    stored = containers.read(path, x)
+    return _records(path, stored, containers.labels(path, y, stored.shape[data.layout.index("N")]), data)
+
+
+def table(path: Path, data: Dataset) -> Iterator[Read | str]:
+    file = table_files.open_table(path)
+    columns, cells = table_columns.columns_of(file, data.subject_column), table_files.cells(file)
+    x = table_files.numbers(file, cells[columns.features])
+    y = table_files.texts(file, cells[columns.label])
+    if unused := [file.names[at] or f"column {at + 1}" for at in columns.unused if (cells[at] != "").any()]:
+        yield (
+            f"{path}: these columns are not used, since they are an index or named like an id, a person, a split or "
+            f"a label: {', '.join(unused)}. Rename any that is a feature. In member lists and tables of subjects, a "
+            "record's id is its row number from 0, whatever these columns hold."
+        )
+    names = [file.names[at] for at in columns.features]
+    log.info("%d features: %s", len(names), ", ".join(names if len(names) < 30 else [*names[:20], "...", *names[-5:]]))
+    yield from table_columns.hidden_ids(file, columns.features, x)
+    yield from _records(path, x, y, data)
+
+
 def purchase100(root: Path, _: Dataset) -> Iterator[Read]:
-    path = root / "dataset_purchase"
+    path, expected = root / "dataset_purchase", "rows of a class from 1 to 100 and 600 features that are 0 or 1"
     try:
-        table = pd.read_csv(path, header=None, dtype=np.uint8).to_numpy()
+        rows = pd.read_csv(path, header=None, dtype=np.int16).to_numpy()
     except ValueError as error:
-        raise InputError(f"{path}: expected rows of a class and 600 features ({error}).") from None
-    return from_arrays(table[:, 1:], table[:, 0] - 1)
+        raise InputError(f"{path}: expected {expected} ({error}).") from None
+    x, y = rows[:, 1:], rows[:, 0]
+    if x.shape[1] != 600 or x.min() < 0 or x.max() > 1 or y.min() < 1 or y.max() > 100:
+        raise InputError(
+            f"{path}: expected {expected}, and found classes from {y.min()} to {y.max()} and {x.shape[1]} features "
+            f"from {x.min(initial=0)} to {x.max(initial=0)}. Get the publisher's file, or give this one a header with "
+            "`label` and declare it as a .csv under `datasets`."
+        )
+    return from_arrays(x.astype(np.uint8), y - 1)

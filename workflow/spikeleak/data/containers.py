@@ -1,4 +1,4 @@
-"""Files of named arrays: NumPy's .npz, and HDF5."""
+"""Files of named arrays: NumPy's .npz, HDF5, PyTorch's .pt and MATLAB's .mat."""
 
 import zipfile
 import zlib
@@ -9,11 +9,20 @@ from typing import Any
 
 import numpy as np
 
+from spikeleak.data import torch_files
+from spikeleak.data.file_types import HDF5, MATLAB, TORCH, is_of
 from spikeleak.errors import InputError
+from spikeleak.hooks import resolve
+
+CONTINUOUS = (
+    "The workflow trains classifiers, so put a continuous target into classes, or audit your own model's predictions "
+    'with spikeleak.audit(..., kind="values").'
+)
+MULTI_LABEL = "Multi-label targets are not supported: give each record one class."
 
 
 def is_hdf5(path: Path) -> bool:
-    return path.suffix.lower() in (".h5", ".hdf5", ".hdf")
+    return is_of(path, HDF5)
 
 
 @contextmanager
@@ -36,7 +45,13 @@ def _zipped(path: Path) -> Iterator[zipfile.ZipFile]:
         raise InputError(f"{path}: not a readable .npz ({error}). Save it with np.savez(file, x=x, y=y).") from None
 
 
+def _shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    return torch_files.shapes(path) if is_of(path, TORCH) else resolve("data.matlab_files:shapes")(path)
+
+
 def names(path: Path) -> list[str]:
+    if is_of(path, TORCH + MATLAB):
+        return list(_shapes(path))
     if is_hdf5(path):
         found: list[str] = []
         with hdf5(path) as file:
@@ -46,8 +61,17 @@ def names(path: Path) -> list[str]:
         return [name.removesuffix(".npy") for name in archive.namelist()]
 
 
+def x_and_y(path: Path) -> tuple[str, str]:
+    """The names of the records and the labels, either of which may be a capital."""
+    found = names(path)
+    x, y = (name.upper() if name not in found and name.upper() in found else name for name in "xy")
+    return x, y
+
+
 def shape(path: Path, name: str) -> tuple[int, ...]:
     """The shape of a named array, found without reading its values."""
+    if is_of(path, TORCH + MATLAB):
+        return _shapes(path)[name]
     if is_hdf5(path):
         with hdf5(path) as file:
             return tuple(file[name].shape)
@@ -57,6 +81,8 @@ def shape(path: Path, name: str) -> tuple[int, ...]:
 
 
 def read(path: Path, name: str) -> np.ndarray:
+    if is_of(path, TORCH + MATLAB):  # their libraries are slow to import
+        return resolve("data.torch_values:read" if is_of(path, TORCH) else "data.matlab_files:read")(path, name)
     if is_hdf5(path):
         with hdf5(path) as file:
             return np.asarray(file[name][()])
@@ -89,8 +115,28 @@ def as_text(values: np.ndarray, what: str) -> list[str]:
         raise InputError(f"{what} holds {error.object!r}, which is not UTF-8 text. Save it as strings.") from None
 
 
-def labels(path: Path, name: str, records: int) -> list[str]:
-    found = as_text(read(path, name), f"{path}: {name}")
+def _require_classes(values: np.ndarray, what: str) -> None:
+    """Refuse the targets of other tasks than classification."""
+    if values.dtype.kind not in "buif" or values.ndim not in (1, 2):
+        return
+    rows = values[:, None] if values.ndim == 1 else values
+    if (missing := ~np.isfinite(rows).all(1)).any():
+        raise InputError(
+            f"{what} holds NaN or infinity in {missing.sum():,} rows, first in row {missing.argmax()}. "
+            "Give those records a class, or remove them."
+        )
+    if rows.shape[1] == 1 and (fraction := rows[:, 0] % 1 != 0).any():
+        raise InputError(f"{what} holds fractions, such as {rows[fraction.argmax(), 0]:g}. {CONTINUOUS}")
+    if rows.shape[1] > 1 and len(rows) > 1 and np.isin(rows, (0, 1)).all() and (several := rows.sum(1) > 1).any():
+        raise InputError(f"{what} marks several classes in row {several.argmax()}. {MULTI_LABEL}")
+
+
+def labels(path: Path, name: str, records: int, of_classes: bool = True) -> list[str]:
+    """A class for each record, or another name such as its subject."""
+    values = read(path, name)
+    if of_classes:
+        _require_classes(values, f"{path}: {name}")
+    found = as_text(values, f"{path}: {name}")
     if len(found) != records:
         raise InputError(f"{path}: has {records} records and {name} has {len(found)} values. Give one a record.")
     return found

@@ -9,7 +9,8 @@ import numpy as np
 from spikeleak.data.aedat import read_aedat, read_cifar10_dvs
 from spikeleak.data.datasets import Dataset
 from spikeleak.data.event_formats import read_atis
-from spikeleak.data.events import pack
+from spikeleak.data.events import Columns, pack
+from spikeleak.data.faery_formats import read_aedat4
 from spikeleak.data.folders import recordings
 from spikeleak.data.listing import listing
 from spikeleak.data.reading import Read, Record
@@ -27,9 +28,26 @@ def n_caltech101(root: Path, data: Dataset) -> Iterator[Read]:
     return recordings(root, listing(root, {root / "Caltech101": ""}, _BIN), data, read_atis)
 
 
-def cifar10_dvs(root: Path, data: Dataset) -> Iterator[Read]:
-    files = listing(root, {root: ""}, frozenset({".aedat"}))
-    return recordings(root, [file for file in files if file[1] in data.unpacked], data, read_cifar10_dvs)
+def _read_converted(path: Path, _size: tuple[int, ...]) -> Columns:
+    t, x, y, p = read_aedat4(path)
+    return Columns(t, y, x, p)  # swapped like the publisher's files
+
+
+def cifar10_dvs(root: Path, data: Dataset) -> Iterator[Read | str]:
+    """The publisher's .aedat files, or else tonic's .aedat4. Both together would hold each recording twice."""
+    published, converted = (
+        [file for file in listing(root, {root: ""}, frozenset({suffix})) if file[1] in data.unpacked]
+        for suffix in (".aedat", ".aedat4")
+    )
+    if published or not converted:
+        yield from recordings(root, published, data, read_cifar10_dvs)
+        return
+    yield (
+        "cifar10_dvs: this copy is in AEDAT 4, as tonic keeps it. x and y are swapped as for the publisher's .aedat "
+        "files, but the conversion may have mirrored the picture or its polarity. To audit a model that was trained "
+        "through tonic, declare the folder under `datasets` with `size: [128, 128]`, which swaps nothing."
+    )
+    yield from recordings(root, converted, data, _read_converted)
 
 
 def _gestures(path: Path, part: str) -> list[Record]:

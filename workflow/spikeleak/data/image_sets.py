@@ -30,7 +30,13 @@ def mnist(root: Path, _: Dataset) -> Iterator[Read]:
     for prefix, part in (("train", "train"), ("t10k", "test")):
         pixels, labels = (root / "MNIST/raw" / f"{prefix}-{name}-ubyte" for name in ("images-idx3", "labels-idx1"))
         if pixels.exists():
-            yield from from_arrays(_idx(pixels)[:, None], _idx(labels), part)
+            x, y = _idx(pixels), _idx(labels)
+            if x.shape[1:] != (28, 28) or y.shape != x.shape[:1] or y.max(initial=0) > 9:
+                raise InputError(
+                    f"{pixels}: has shape {x.shape}, with {y.size:,} labels up to {y.max(initial=0)}. MNIST has one "
+                    "label from 0 to 9 for each image of 28 x 28. Move the folder away to download it again."
+                )
+            yield from from_arrays(x[:, None], y, part)
 
 
 class _ArraysOnly(pickle.Unpickler):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from spikeleak.data.kinds import Kind
+from spikeleak.data.spelling import words
 from spikeleak.errors import InputError
 
 IMAGE_SUFFIXES = frozenset({".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
@@ -62,19 +63,13 @@ def _folders(folder: Path) -> list[Path]:
     return [folder / entry.name for entry in _entries(folder) if entry.is_dir()]
 
 
-def _words(folder: Path) -> str:
-    """`gesturesTrain_01` gives `gestures train 01`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", folder.name)
-    return " ".join(re.findall(r"\d+|[^\W\d_]+", spaced.lower()))
-
-
 def _parts_within_names(folders: list[Path]) -> dict[Path, str]:
     """Parts with names such as `gesturesTrain` and `test_set`, if all the folders have one and they differ."""
     alike = len({_PART.sub("", path.name.lower()) for path in folders}) == 1  # trainset and testset
     parts = {}
     for path in folders:
-        words = _PART.findall(path.name.lower()) if alike else _words(path).split()
-        if len(named := {PARTS[word] for word in words if word in PARTS}) != 1:
+        written = _PART.findall(path.name.lower()) if alike else words(path.name).split()
+        if len(named := {PARTS[word] for word in written if word in PARTS}) != 1:
             return {}
         parts[path] = named.pop()
     return parts if len(set(parts.values())) > 1 else {}
@@ -86,15 +81,15 @@ def _require_classes(top: Path, is_part: bool) -> None:
     `ana/wave/` and `wave/ana/` have the same shape, so only names can tell. A part's folders are meant as classes.
     """
     folders = _folders(top)
-    if len(folders) > 1 and all(_SPLIT.fullmatch(_words(path)) for path in folders):
+    if len(folders) > 1 and all(_SPLIT.fullmatch(words(path.name)) for path in folders):
         raise InputError(
             f"{top}: {folders[0].name}/ and {folders[1].name}/ would be classes, and are named as parts of a split. "
             "Put each class's files in one folder, or name the parts train/ and test/."
         )
-    inner = [path for folder in folders for path in _folders(folder) if not _GROUP.fullmatch(_words(path))]
+    inner = [path for folder in folders for path in _folders(folder) if not _GROUP.fullmatch(words(path.name))]
     counts = Counter(path.name for path in inner)
     shared = [name for name, count in counts.items() if count > 1]
-    groups = all(_GROUP.fullmatch(_words(path)) for path in folders)
+    groups = all(_GROUP.fullmatch(words(path.name)) for path in folders)
     if len(shared) > 1 and 2 * len(shared) >= len(counts) and (groups or not is_part):
         first, second, *_ = (path.parent.name for path in inner if path.name == shared[0])
         otherwise = "rename them" if groups else f"move them all into {top / 'train'}/"

@@ -18,7 +18,7 @@ class OwnData(Strict):
     scale: Literal["auto", "none"] = "auto"
     classes: Annotated[tuple[Text, ...], Field(min_length=2)] | None = None  # in the model's order
     layout: Text | None = None
-    subjects: Text | None = None  # an array's name, or a CSV file
+    subjects: Text | None = None  # an array's or a column's name, or a CSV file
     duration: Positive | None = None  # of every spike train, in the unit of its times
 
     @field_validator("size", mode="before")
@@ -65,7 +65,7 @@ class OwnData(Strict):
 
     @property
     def subjects_file(self) -> Path | None:
-        """The CSV file that `subjects` names. None if it is not set, or names an array."""
+        """The CSV file that `subjects` names. None if it is not set, or names an array or a column."""
         if self.subjects and self.subjects.lower().endswith((".csv", ".tsv", ".txt")):
             return Path(self.subjects).expanduser()
         return None

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from spikeleak.data import archives, files
-from spikeleak.data.classes import class_order
+from spikeleak.data.classes import check_labels, class_order
 from spikeleak.data.files import FACTS, TABLE, VALUES
 from spikeleak.data.kinds import Kind
 from spikeleak.data.listing import EVENT_SUFFIXES, IMAGE_SUFFIXES, listing, part_folders, suffixes_of
@@ -20,6 +20,7 @@ from spikeleak.data.reading import Read, Record
 from spikeleak.data.records import DataMetadata, Records
 from spikeleak.data.sources import Source
 from spikeleak.data.subjects import own_subjects, unnamed_subjects
+from spikeleak.data.unread import types_of
 from spikeleak.errors import InputError, located
 from spikeleak.hooks import resolve
 from spikeleak.names import digest, md5
@@ -44,6 +45,19 @@ def _stream(reads: Iterable[Read | str], threads: int, warnings: list[str]) -> I
             yield from future.result()
 
 
+def _some(records: Iterator[Record], root: Path, read: Path) -> Iterator[Record]:
+    """The records, or an error that says what the folder `read` holds instead."""
+    if (first := next(records, None)) is None:
+        if held := files.walk(read):
+            raise InputError(
+                f"{root}: its files ({types_of(held)}) are not of the type or in the folders that this data set is "
+                "published in. Move them away to get the publisher's, or declare them under `datasets` as your own."
+            )
+        raise InputError(f"{root}: holds no records. Remove the empty folders, or fill them.")
+    yield first
+    yield from records
+
+
 @contextmanager
 def _opened(source: Source, data: Path, scratch: Path, threads: int) -> Iterator[tuple[Iterator[Record], list[str]]]:
     """A data set's records, and warnings about its files. Archives are unpacked into `scratch` for the duration."""
@@ -53,7 +67,8 @@ def _opened(source: Source, data: Path, scratch: Path, threads: int) -> Iterator
     try:
         packed = bool(declared.archives) and not files.unpacked(source, data)
         warnings = archives.unpack(source, data, scratch, threads) if packed else []
-        yield _stream(resolve(declared.loader)(scratch if packed else root, declared), threads, warnings), warnings
+        read = scratch if packed else root
+        yield _some(_stream(resolve(declared.loader)(read, declared), threads, warnings), root, read), warnings
     except InputError as error:
         raise InputError(str(error).replace(f"{scratch}/", f"{root}, in an archive: ")) from None
     finally:
@@ -97,9 +112,7 @@ def _describe(
             caveats[last.caveat].append(last.id)
         if len(rows) % 10_000 == 0:
             log.info("%d records", len(rows))
-    if last is None:
-        raise InputError(f"{source.name}: its folder holds no records. Remove the empty folders, or fill them.")
-    assert declared.kind
+    assert last and declared.kind
     if declared.records not in (None, len(rows)):
         warnings.append(f"{source.name}: this copy has {len(rows):,} records; a complete one has {declared.records:,}.")
     for caveat, ids in caveats.items():
@@ -107,6 +120,7 @@ def _describe(
     table = pd.DataFrame(rows, columns=_IDENTIFYING)
     if not table["size"].any():
         raise InputError(f"{source.name}: none of its records has a spike. Check how the files were saved.")
+    warnings += check_labels(source, set(table["class"]), len(table))
     classes = class_order(source, set(table["class"]))
     table["label"] = pd.Index(classes).get_indexer(table["class"])
     if source.own and source.own.subjects:

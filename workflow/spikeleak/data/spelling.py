@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 _NUMBER = re.compile(r"[+-]?\d+([.,]0*|\.\d+)?([eE][+-]?\d{1,2})?")
+MISSING = frozenset({"", "nan", "NaN", "None", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "-", "?"})
 
 
 def plain(name: str) -> str:
@@ -18,6 +19,12 @@ def plain(name: str) -> str:
     if name.lower() in ("true", "false"):
         return name.lower()
     return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
+
+
+def words(name: str) -> str:
+    """`gesturesTrain_01` gives `gestures train 01`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return " ".join(re.findall(r"\d+|[^\W\d_]+", spaced.lower()))
 
 
 def matches(written: Iterable[str], known: Iterable[str]) -> list[str | None]:

@@ -44,7 +44,7 @@ def _trains(path: Path, data: Dataset, part: str = "", speakers: bool = False) -
     assert data.shape
     records, channels = _count(path), data.shape[0]
     labels = containers.labels(path, LABELS, records)
-    subjects = containers.labels(path, SPEAKERS, records) if speakers else [""] * records
+    subjects = containers.labels(path, SPEAKERS, records, of_classes=False) if speakers else [""] * records
 
     def read(first: int) -> list[Record]:
         with containers.hdf5(path) as file:  # closed each time, or its cache grows with the file

@@ -5,13 +5,13 @@ import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
-from spikeleak.data import containers
+from spikeleak.data import containers, table_columns, table_files
+from spikeleak.data.file_types import TABLES, is_of
 from spikeleak.data.own_data import OwnData
-from spikeleak.data.spelling import matches, plain
+from spikeleak.data.spelling import MISSING, matches, plain
 from spikeleak.data.text_tables import read_table, read_text
 from spikeleak.errors import InputError
 
-_MISSING = frozenset({"", "nan", "NaN", "None", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "-", "?"})
 _ABOUT_PEOPLE = re.compile(r"subj|patient|speaker|person|people|participant|writer|(?<![a-z])users?(?![a-z])")
 
 
@@ -46,6 +46,15 @@ def _from_table(path: Path, ids: list[str], warnings: list[str]) -> list[str]:
     return [subjects[record] for record in ids]
 
 
+def _from_data(path: Path, name: str, records: int) -> list[str]:
+    if not is_of(path, TABLES):
+        return containers.labels(path, name, records, of_classes=False)
+    table = table_files.open_table(path)
+    label, subject = table_columns.columns_of(table, name).label, table_columns.position(table, name)
+    rows = table_files.cells(table, sorted({label, subject}))  # with the label, a row without a subject is not empty
+    return table_files.texts(table, rows[subject])
+
+
 def _gist(name: str) -> tuple[str, ...]:
     """Its words and numbers, without case, Latin accents, punctuation or leading zeros."""
     name = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", plain(name).casefold()))
@@ -70,8 +79,8 @@ def own_subjects(own: OwnData, ids: list[str], warnings: list[str]) -> list[str]
         where, subjects = str(own.subjects_file), _from_table(own.subjects_file, ids, warnings)
     else:
         where = f"{own.subjects} in {own.path}"
-        subjects = [_tidy(subject) for subject in containers.labels(own.location, own.subjects, len(ids))]
-    if blank := [row for row, subject in enumerate(subjects) if subject in _MISSING]:
+        subjects = [_tidy(subject) for subject in _from_data(own.location, own.subjects, len(ids))]
+    if blank := [row for row, subject in enumerate(subjects) if subject in MISSING]:
         raise InputError(
             f"{where} leaves the subject of record {ids[blank[0]]!r} blank, as {subjects[blank[0]]!r} "
             f"({len(blank):,} of {len(ids):,} records). Give each a subject, or remove those records."
@@ -83,10 +92,14 @@ def own_subjects(own: OwnData, ids: list[str], warnings: list[str]) -> list[str]
 
 def unnamed_subjects(name: str, own: OwnData) -> list[str]:
     """A warning where the file seems to say whose its records are, and the config does not."""
-    arrays = containers.names(own.location) if own.location.is_file() else []
+    if not own.location.is_file():
+        return []
+    if is_of(own.location, TABLES):
+        kind, found = "column", list(filter(table_columns.about_people, table_files.open_table(own.location).names))
+    else:
+        kind, found = "array", [each for each in containers.names(own.location) if _ABOUT_PEOPLE.search(each.lower())]
     return [
-        f"{own.path}: its array {array} is not used. If it says whose each record is, add `subjects: {array}` under "
+        f"{own.path}: its {kind} {each} is not used. If it says whose each record is, add `subjects: {each}` under "
         f"datasets.{name}. Without that, nothing is learned about whether the models give away people."
-        for array in arrays
-        if _ABOUT_PEOPLE.search(array.lower())
-    ][:1]
+        for each in found[:1]
+    ]

@@ -98,7 +98,7 @@ def test_a_copy_in_another_format_is_named(here, name, file):
         ([1] + [0] * 601, "601 features"),
         ([0] + [1] * 600, "classes from 0"),
         ([257] + [1] * 600, "to 257"),
-        ([1] + [2] * 600, "from 2 to 2"),
+        ([1] + [2] * 600, "features from . to 2"),
     ],
 )
 def test_another_purchase_table_is_refused(here, row, found):

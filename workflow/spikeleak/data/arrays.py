@@ -94,7 +94,7 @@ def purchase100(root: Path, _: Dataset) -> Iterator[Read]:
     if x.shape[1] != 600 or x.min() < 0 or x.max() > 1 or y.min() < 1 or y.max() > 100:
         raise InputError(
             f"{path}: expected {expected}, and found classes from {y.min()} to {y.max()} and {x.shape[1]} features "
-            f"from {x.min(initial=0)} to {x.max(initial=0)}. Get the publisher's file, or give this one a header with "
+            f"from {x.min(initial=1)} to {x.max(initial=0)}. Get the publisher's file, or give this one a header with "
             "`label` and declare it as a .csv under `datasets`."
         )
     return from_arrays(x.astype(np.uint8), y - 1)

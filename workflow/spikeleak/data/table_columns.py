@@ -61,7 +61,7 @@ def columns_of(table: Table, subject: str) -> Columns:
     unused: list[int] = []
     for at, name in enumerate(table.names):
         if at not in taken:
-            (unused if name in table.index or _NO_FEATURE.fullmatch(words(name)) else features).append(at)
+            (unused if name in table.index_columns or _NO_FEATURE.fullmatch(words(name)) else features).append(at)
     if not features:
         raise InputError(f"{table.path}: none of its columns is a feature ({', '.join(table.names[:12])}).")
     return Columns(labels[0], features, unused)

@@ -21,7 +21,7 @@ class Table(NamedTuple):
     names: list[str]  # of the columns, as they are written
     separator: str = ""  # empty for Parquet
     header: int = 0  # the number of its line
-    index: tuple[str, ...] = ()  # the columns that pandas saved as its index
+    index_columns: tuple[str, ...] = ()  # those that pandas saved as its index
 
     def place(self, row: int, column: int) -> str:
         return f"{self.path}, {'line' if self.separator else 'row'} {row}, column `{self.names[column]}`"
@@ -41,7 +41,7 @@ def open_table(path: Path) -> Table:
         except (ValueError, OSError) as error:
             raise _not_parquet(path, error) from None
         saved = (schema.pandas_metadata or {}).get("index_columns", [])
-        return Table(path, schema.names, index=tuple(name for name in saved if isinstance(name, str)))
+        return Table(path, schema.names, index_columns=tuple(name for name in saved if isinstance(name, str)))
     with opened(path) as file:
         lines = list(islice(file, TITLE_LINES))
     if (found := find_header(lines, ("label",))) is None:

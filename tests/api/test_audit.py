@@ -10,6 +10,7 @@ from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
 import spikeleak
+from spikeleak.api.arguments import numbers
 from tests.api.simulated import arguments, auc
 from tests.helpers import ROOT
 
@@ -82,6 +83,45 @@ def test_outputs_however_they_come():
         np.testing.assert_allclose(scores(**probabilities), scores(), atol=1e-3)
 
 
+def test_pandas_types_give_what_arrays_give():
+    given, rng = arguments(120, 2) | {"references": None, "reference_member": None}, np.random.default_rng(0)
+    inputs = np.column_stack([rng.random(120), given["member"], rng.integers(3, size=120), rng.integers(9, size=120)])
+    table = pd.DataFrame(inputs).astype({1: bool, 3: "Int64"})
+    table[2] = pd.Categorical.from_codes(inputs[:, 2].astype(int), ["north", "east", "west"])
+    typed = {
+        "outputs": pd.DataFrame(given["outputs"]).astype("Float32"),
+        "labels": pd.Series(given["labels"], dtype="category"),
+        "member": pd.DataFrame({"member": given["member"]}, dtype="boolean"),
+    }
+    plain, found = spikeleak.audit(**given, inputs=inputs), spikeleak.audit(**given | typed, inputs=table)
+    pd.testing.assert_frame_equal(found.scores, plain.scores)
+    assert found.attacks.query("attack == 'blind'")["auc"].item() > 0.99  # it read the bool column
+    rows = table.drop(columns=2).to_numpy()
+    assert rows.dtype == object and (numbers("inputs", rows) == inputs[:, [0, 1, 3]]).all()
+
+
+def test_one_logit_or_probability_is_two_classes():
+    given = arguments(200, 2, classes=2)
+    both = {name: given[name].astype(float) for name in ("outputs", "references")}
+    logits = {name: values[..., 1] - values[..., 0] for name, values in both.items()}
+    chances = {name: softmax(values, -1)[..., 1] for name, values in both.items()}
+    sign = 2 * given["labels"] - 1
+
+    def audited(**changed):
+        return spikeleak.audit(**given | changed, attacks="loss")
+
+    with pytest.warns(UserWarning, match="lies from 0 to 1"):
+        unnamed = audited(**chances)
+    column = {name: values[..., None] for name, values in logits.items()}
+    for found in (audited(**logits), audited(**column), audited(**chances, kind="probabilities"), unnamed):
+        np.testing.assert_allclose(found.scores["score"], -np.logaddexp(0, -sign * logits["outputs"]), atol=1e-9)
+        assert (found.verdict, found.summary["decoding"].item()) == ("leaks", "mean")
+    with pytest.raises(spikeleak.InputError, match="a probability must lie from 0 to 1"):
+        audited(**logits, kind="probabilities")
+    with pytest.raises(spikeleak.InputError, match="one neuron's spikes"):
+        audited(outputs=chances["outputs"], references=chances["references"], kind="spikes")
+
+
 def test_spikes_as_trains_counts_or_rates():
     counts = {name: np.clip(np.round(3 * GIVEN[name]), 0, 12).astype(int) for name in ("outputs", "references")}
     trains = {name: np.arange(12)[:, None] < values[..., None, :] for name, values in counts.items()}
@@ -108,7 +148,18 @@ def test_spikes_as_trains_counts_or_rates():
         ({"references": GIVEN["references"][..., :3]}, r"references: has shape \[8, 600, 3\]"),
         ({"references": [GIVEN["outputs"], GIVEN["outputs"][1:]]}, "references: its parts differ in shape"),
         ({"references": GIVEN["references"][:0]}, "references: .*at least one model"),
-        ({"outputs": GIVEN["outputs"][:, 0]}, "outputs: has shape"),
+        ({"outputs": GIVEN["outputs"][:, 0]}, "outputs: has shape .* one logit .* holds 3"),
+        ({"outputs": GIVEN["outputs"][..., None]}, "outputs: has shape .* at least 2 classes"),
+        ({"labels": GIVEN["labels"] + 0.5}, 'labels: holds .\\.5, .* kind="values"'),
+        ({"labels": np.tile(GIVEN["labels"], (3, 1)).T}, 'labels: has shape .* kind="values"'),
+        ({"labels": np.where(np.arange(600) == 3, np.nan, GIVEN["labels"])}, "labels: record 3 holds NaN"),
+        ({"labels": GIVEN["outputs"] > 0}, "labels: is multi-label"),
+        ({"labels": np.eye(4)[GIVEN["labels"]]}, "labels: is one-hot"),
+        ({"labels": pd.Series(list("abc") * 200, dtype="category")}, "labels: holds text"),
+        ({"member": pd.Series([True, False, None] * 200, dtype="boolean")}, "member: must hold only True and False"),
+        ({"inputs": pd.DataFrame({"age": range(600), "town": "Ulm"})}, "inputs, column 'town': holds text"),
+        ({"references": None}, "references: is missing"),
+        ({"reference_member": None}, "reference_member: is missing"),
         ({"outputs": np.where(np.arange(600)[:, None] == 7, np.nan, GIVEN["outputs"])}, "outputs: record 7 holds NaN"),
         ({"kind": "probabilities"}, "probabilities must be at least 0 and sum to 1"),
         ({"kind": "spikes"}, "spikes cannot be negative"),

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from spikeleak.api.arguments import labels_of, numbers
+from spikeleak.api.arguments import FOR_VALUES, labels_of, numbers, require_finite
 from spikeleak.auditing.decoding import best_reading, decoded, hits, reversed_readings, time_statistics
 from spikeleak.errors import InputError, unknown
 
 Arrangement = Callable[[np.ndarray], np.ndarray]
 
-KINDS = ("logits", "probabilities", "spikes")
+KINDS = ("logits", "probabilities", "spikes", "values")
 _FINEST = 2**14  # spikes behind a rate of 1, for rates that are no ratio of small whole numbers
 
 
@@ -72,12 +72,27 @@ def _rates(models: list[tuple[str, np.ndarray]]) -> tuple[list[np.ndarray], int]
     return rates, _denominator(np.concatenate([np.unique(each) for each in rates]))
 
 
-def _check(name: str, values: np.ndarray) -> None:
-    if (broken := ~np.isfinite(values).reshape(len(values), -1).all(1)).any():
+def _is_single(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 1 or shape[1:] == (1,)
+
+
+def _two_classes(name: str, values: np.ndarray, kind: str) -> np.ndarray:
+    """[N, 2] from the logit or the probability of class 1, [N] or [N, 1]."""
+    values = _precise(values).ravel()
+    within = values.min() >= 0 and values.max() <= 1
+    if kind == "spikes":
         raise InputError(
-            f"{name}: record {broken.argmax()} holds NaN or infinity ({broken.sum()} records do). "
-            "For a masked logit or a spike that never came, give a finite number beyond all the others."
+            f"{name}: one neuron's spikes do not say where class 1 begins. Give its rate from 0 to 1 with "
+            'kind="probabilities", or its count less the threshold with kind="logits".'
         )
+    if kind == "probabilities" and not within:
+        raise InputError(
+            f'{name}: a probability must lie from 0 to 1, and these do not. For logits, pass kind="logits".'
+        )
+    if kind == "logits" and within:
+        warnings.warn(f'{name}: every value lies from 0 to 1, so it is read as kind="probabilities".', stacklevel=2)
+    both = np.stack([1 - values if within else np.zeros_like(values), values], 1)
+    return _logits(name, both, "probabilities") if kind == "logits" and within else both
 
 
 def _arrangements(shape: tuple[int, ...], classes: int) -> dict[str, Arrangement]:
@@ -146,29 +161,48 @@ def _timing(values: np.ndarray, labels: np.ndarray, probabilities: bool) -> dict
     return decoded(steps) | {"output times": time_statistics(steps, labels)}
 
 
+def _references(given: Any, shape: tuple[int, ...], kind: str) -> list[tuple[str, np.ndarray]]:
+    """Each one's name and outputs. `shape` is the target's."""
+    if given is None:
+        return []
+    others = numbers("references", given)
+    if _is_single(shape):
+        fits = others.shape[1:] in [(shape[0], *width) for width in ((), (1,), (2,))]
+    else:
+        fits = others.ndim in (3, 4) and (others.shape[1], others.shape[-1]) == (shape[0], shape[-1])
+    if not fits or others.size == 0:
+        raise InputError(
+            f"references: has shape {list(others.shape)}, and `outputs` {list(shape)}. "
+            f"Expected [models, {', '.join(map(str, shape))}], with at least one model."
+        )
+    if kind == "spikes" and others.ndim != len(shape) + 1:
+        raise InputError("references: spikes need a time axis both here and in `outputs`, or in neither.")
+    return [(f"references[{number}]", each) for number, each in enumerate(others)]
+
+
 def read_outputs(outputs: Any, references: Any, labels: Any, kind: str) -> Outputs:
     if kind not in KINDS:
         raise InputError(f"kind: {unknown('kind', kind, KINDS)}")
-    target, others = numbers("outputs", outputs), numbers("references", references)
-    if target.ndim not in (2, 3) or target.shape[-1] < 2 or target.size == 0:
+    target = np.atleast_1d(numbers("outputs", outputs))
+    labels, single = labels_of(labels, len(target)), _is_single(target.shape)
+    if target.size == 0 or not (single or (target.ndim in (2, 3) and target.shape[-1] >= 2)):
         raise InputError(
             f"outputs: has shape {list(target.shape)}. Expected [N, classes] or [N, T, classes] with at least 2 "
-            "classes. For one logit z, give [0, z]; for one probability p, give [1 - p, p]."
+            "classes, or [N] for one logit. For one logit z at each step, give [0, z]."
         )
-    fits = others.ndim in (3, 4) and (others.shape[1], others.shape[-1]) == (len(target), target.shape[-1])
-    if not fits or others.size == 0:
+    if single and labels.max() > 1:
         raise InputError(
-            f"references: has shape {list(others.shape)}, and `outputs` {list(target.shape)}. "
-            f"Expected [models, {', '.join(map(str, target.shape))}], with at least one model."
+            f"outputs: has shape {list(target.shape)}, which is one logit for two classes, and `labels` holds "
+            f"{labels.max()}. Give an output for each class. {FOR_VALUES}"
         )
-    if kind == "spikes" and others.ndim != target.ndim + 1:
-        raise InputError("references: spikes need a time axis both here and in `outputs`, or in neither.")
-    models = [*((f"references[{number}]", each) for number, each in enumerate(others)), ("outputs", target)]
+    models = [*_references(references, target.shape, kind), ("outputs", target)]
     for name, values in models:
-        _check(name, values)
-    labels = labels_of(labels, len(target))
-    words, arrange = _arrangement(target, labels)
-    if words and others.shape[1:] != target.shape:
+        require_finite(
+            name, values, "For a masked logit or a spike that never came, give a finite number beyond all the others."
+        )
+    models = [(name, _two_classes(name, each, kind) if _is_single(each.shape) else each) for name, each in models]
+    words, arrange = _arrangement(models[-1][1], labels)
+    if words and models[0][1].shape != target.shape:
         raise InputError(f"references: `outputs` has {words}, so each must have its shape, {list(target.shape)}.")
     models = [(name, arrange(values)) for name, values in models]
     means, counts = _rates(models) if kind == "spikes" else ([_logits(*model, kind) for model in models], 0)

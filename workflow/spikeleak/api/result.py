@@ -48,7 +48,9 @@ class AuditResult:
             )
             for (attack, subset), scored in self._scored.items()
         ]
-        return pd.concat(parts, ignore_index=True)
+        table = pd.concat(parts, ignore_index=True)
+        # Without references to set thresholds, these are blank, and a column of bool has no room for that.
+        return table.astype({name: "boolean" for name in table.filter(regex="guess|accused") if table[name].hasnans})
 
     def save(self, folder: str | Path, *, show_records: bool = False) -> None:
         """Write `tables/`, `figures/`, `report.html` and `scores.parquet`. Other files in the folder stay.

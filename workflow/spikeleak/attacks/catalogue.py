@@ -165,6 +165,7 @@ class Attack:
     linked: bool = True  # its scores depend on the references' membership, which widens a pool's intervals
     calibrated: bool = False  # compares each answer with other models' answers to the same record
     default: bool = False
+    on_values: bool = False  # also attacks regression and forecasts
     beside: tuple[str, ...] = ()  # always reported with it
 
 
@@ -193,7 +194,7 @@ def _activity(reads: str) -> Attack:
 
 ATTACKS = {
     "outputs": _paper("shadow:outputs", options=ClassifierOptions),
-    "loss": _threshold("loss"),
+    "loss": _threshold("loss", on_values=True),
     "correctness": _threshold("correctness", access="label"),
     "top3": _paper("shadow:top3", options=ClassifierOptions),
     "max": _threshold("maximum"),
@@ -207,16 +208,18 @@ ATTACKS = {
         strategies=("snn", "conversion"),
     ),
     "hinge": _threshold("hinge", strategies=("ann",)),
-    "lira": _calibrated("lira:lira", ViewOptions),
-    "lira_offline": _calibrated("lira:lira_offline", ViewOptions),
+    "lira": _calibrated("lira:lira", ViewOptions, on_values=True),
+    "lira_offline": _calibrated("lira:lira_offline", ViewOptions, on_values=True),
     "rmia": _calibrated("rmia:rmia", RmiaOptions),
     "rmia_offline": _calibrated("rmia:rmia_offline", RmiaOptions),
     "in_mean": _calibrated("lira:in_mean", ViewOptions),
     "input_dropout": _calibrated("lira:input_dropout", DropoutOptions),
     "spike_trace": _learned("spike_trace:spike_trace", TraceOptions, access="membrane", default=True),
     "spike_trace_outputs": _learned("spike_trace:spike_trace_outputs", TraceOptions, default=True),
-    "combined": _learned("combined:combined", RepeatOptions),
-    "shadow_calibrated": Attack("attacks.combined:shadow_calibrated", "membrane", RepeatOptions, calibrated=True),
+    "combined": _learned("combined:combined", RepeatOptions, on_values=True),
+    "shadow_calibrated": Attack(
+        "attacks.combined:shadow_calibrated", "membrane", RepeatOptions, calibrated=True, on_values=True
+    ),
     "label_only": Attack("attacks.label_only:label_only", "label", LabelOptions, calibrated=True, default=True),
     "activity": _activity("spike counts"),
     "activity_hidden": _activity("hidden spike counts"),
@@ -238,7 +241,7 @@ ATTACKS = {
         min_pool=6,
     ),
     # It needs the membership labels, so `assess` supplies its scores, and it is never picked as the best.
-    "blind": Attack("", access="none"),
+    "blind": Attack("", access="none", on_values=True),
 }
 PAPER_ATTACKS = tuple(name for name, attack in ATTACKS.items() if attack.default and not attack.calibrated)
 _OWN = Attack("attacks.user_attack:from_hook", options=OwnOptions)
@@ -252,7 +255,7 @@ def attack_named(name: str) -> Attack:
 def for_verdict(references: int, outputs_only: bool = False) -> list[str]:
     """The attacks that run whichever are listed, because finding nothing with weaker ones would mean little."""
     if references < 2:
-        return ["loss", "shadow_calibrated"]
+        return ["loss", "shadow_calibrated"] if references else ["loss"]
     return ["loss", *(["lira", "rmia"] if references >= 4 else []), "combined" if outputs_only else "spike_trace"]
 
 

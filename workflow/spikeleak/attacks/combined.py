@@ -5,6 +5,7 @@ import numpy as np
 from spikeleak.attacks.catalogue import RepeatOptions
 from spikeleak.attacks.learned import centred, learned, timing
 from spikeleak.auditing.evidence import AttackScores, Evidence, Round
+from spikeleak.auditing.regression import ValueEvidence
 
 
 def _label_and_best_other(evidence: Evidence, model: int) -> np.ndarray:
@@ -31,8 +32,16 @@ def of_one_answer(evidence: Evidence, model: int, membrane: bool) -> np.ndarray:
     return np.hstack(columns, dtype=np.float32)
 
 
+def _of_errors(evidence: ValueEvidence) -> np.ndarray:
+    """[M, N, F]: the statistics as they are, and less each model's mean, because some runs end better than others."""
+    plain = np.stack([evidence.standardised(name) for name in evidence.STATISTICS], -1)
+    return np.concatenate([plain, plain - plain.mean(1, keepdims=True)], -1, dtype=np.float32)
+
+
 def _attack(evidence: Evidence, round_: Round, membrane: bool) -> AttackScores:
     def statistics() -> np.ndarray:
+        if isinstance(evidence, ValueEvidence):
+            return _of_errors(evidence)
         return np.stack([of_one_answer(evidence, model, membrane) for model in range(evidence.models)])
 
     return learned(evidence.keep(("one answer", membrane), statistics), evidence, round_)

@@ -33,18 +33,18 @@ def likelihood_ratio(round_: Round, statistics: dict[str, np.ndarray]) -> Attack
 
 
 def lira(evidence: Evidence, round_: Round, options: ViewOptions) -> AttackScores:
-    return likelihood_ratio(round_, candidates(evidence, options, "logit", "margin"))
+    return likelihood_ratio(round_, candidates(evidence, options, *evidence.STATISTICS))
 
 
 def lira_offline(evidence: Evidence, round_: Round, options: ViewOptions) -> AttackScores:
     def formula(target: np.ndarray, _: Side, outside: Side, prior: float) -> np.ndarray:
         return z_score(target, outside, prior)
 
-    return tuned(round_, candidates(evidence, options, "logit", "margin"), formula, prior=PRIORS)
+    return tuned(round_, candidates(evidence, options, *evidence.STATISTICS), formula, prior=PRIORS)
 
 
 def in_mean(evidence: Evidence, round_: Round, options: ViewOptions) -> AttackScores:
-    statistics = candidates(evidence, options, "logit", "margin")
+    statistics = candidates(evidence, options, *evidence.STATISTICS)
     return tuned(round_, statistics, lambda target, inside, _: target - inside.mean)
 
 

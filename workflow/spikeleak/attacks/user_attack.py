@@ -46,7 +46,8 @@ def with_function(function: Callable[..., Any], evidence: Evidence, round_: Roun
             rows.append(_checked(name, returned, len(evidence.labels)))
         return np.stack(rows)
 
-    return AttackScores(score(round_), np.concatenate([score(each) for each in round_.stand_ins()]))
+    scores = score(round_)
+    return AttackScores(scores, np.concatenate([scores[:0], *map(score, round_.stand_ins())]))
 
 
 def from_hook(evidence: Evidence, round_: Round, options: OwnOptions) -> AttackScores:

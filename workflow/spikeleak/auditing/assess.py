@@ -10,8 +10,9 @@ from spikeleak.attacks.catalogue import Chosen
 from spikeleak.auditing.checks import blind, confounds, distinct, duplicates, learned, member_list, reference_fit
 from spikeleak.auditing.evidence import Evidence
 from spikeleak.auditing.protocol import GroundTruth, run_attack
+from spikeleak.auditing.regression import ValueEvidence
 from spikeleak.auditing.results import AttackResult, CellMetrics, RoundResult, Summary
-from spikeleak.auditing.subjects import accuracies
+from spikeleak.auditing.utility import utility
 from spikeleak.stats.epsilon import audit
 from spikeleak.stats.metrics import Scored
 from spikeleak.stats.top_ranks import top_ranks
@@ -24,35 +25,6 @@ def epsilon_bound(scored: Scored, rounds: list[RoundResult], delta: float) -> fl
     targets_a_round = len(scored.scores) // len(rounds)
     guesses = [each.decisions["canaries"].guesses or (0, 0) for each in rounds for _ in range(targets_a_round)]
     return audit(scored.scores, scored.member, guesses, delta)
-
-
-def _collapsed(accuracy: float, labels: np.ndarray) -> bool:
-    """No better on its own training records than always naming the commonest class."""
-    commonest = np.bincount(labels).max() / len(labels)
-    return bool(accuracy - commonest <= max(0.05 * (1 - commonest), np.sqrt(commonest * (1 - commonest) / len(labels))))
-
-
-def _utility(evidence: Evidence, ground_truth: GroundTruth) -> Summary:
-    correct, trained = evidence.statistic("correct"), ground_truth.member & ~ground_truth.canary
-    train, test = (
-        (correct[ground_truth.targets] * group).sum(1) / group.sum(1) for group in (trained, ground_truth.held_out)
-    )
-    collapsed = sum(
-        _collapsed(accuracy, evidence.labels[group]) for accuracy, group in zip(train, trained, strict=True)
-    )
-    round_ = ground_truth.rounds[0]
-    return Summary(
-        status="collapsed" if collapsed else "ok",
-        collapsed_targets=collapsed,
-        train_accuracy=train.mean(),
-        test_accuracy=test.mean(),
-        generalization_gap=train.mean() - test.mean(),
-        train_records=ground_truth.member.sum(1).mean(),
-        records_used=len(evidence.labels),
-        decoding=evidence.decoding,
-        reference_train_accuracy=correct[round_.references][round_.member].mean() if ground_truth.own else None,
-        **accuracies(correct[ground_truth.targets], ground_truth),
-    )
 
 
 def _attack(
@@ -96,7 +68,8 @@ class Premises:
 def _checked(
     evidence: Evidence, ground_truth: GroundTruth, attacks: list[Chosen], premises: Premises, summary: Summary
 ) -> CellMetrics:
-    checks, leak = [learned.check(summary, ground_truth), distinct.check(evidence, ground_truth)], None
+    checks, leak = [learned.check(summary, ground_truth)], None
+    checks.append(distinct.check(evidence, ground_truth) if ground_truth.has_references else reference_fit.MISSING)
     if premises.inputs is not None:
         checks.append(duplicates.check(premises.inputs, premises.overlaps, ground_truth))
     if ground_truth.own:
@@ -105,10 +78,12 @@ def _checked(
                 ground_truth.parts[0].evidence(evidence),
                 ground_truth.parts[0].by_record or ground_truth,
             )
-        control = member_list.strongest_control(evidence, ground_truth, attacks)
-        checks.append(learned.class_order(evidence, ground_truth, premises.classes))
-        checks += [reference_fit.check(evidence, ground_truth), member_list.check(control, ground_truth.size_ratio)]
-        leak = control.theirs if control.references_leak and checks[-1].passed else None
+        if not isinstance(evidence, ValueEvidence):
+            checks.append(learned.class_order(evidence, ground_truth, premises.classes))
+        if ground_truth.has_references:
+            control = member_list.strongest_control(evidence, ground_truth, attacks)
+            checks += [reference_fit.check(evidence, ground_truth), member_list.check(control, ground_truth.size_ratio)]
+            leak = control.theirs if control.references_leak and checks[-1].passed else None
     elif len(ground_truth.targets) == 1:
         control = member_list.strongest_control(evidence, ground_truth, attacks)
         leak = control.theirs if control.leak_together else None
@@ -134,11 +109,12 @@ def assess(
         control.rows = {subset: blind.widened(row) for subset, row in control.rows.items()}
         found[blind.NAME] = control if asked else None
     summary, tested = (
-        _utility(evidence, ground_truth),
+        utility(evidence, ground_truth),
         control.rows["all"] if control and not premises.random_split else None,
     )
-    others = confounds.found(evidence, ground_truth) if ground_truth.own else {}
+    others = confounds.found(evidence, ground_truth) if ground_truth.own and ground_truth.has_references else {}
     assessment = _checked(evidence, ground_truth, attacks, premises, summary)
-    assessment.checks.insert(0, blind.check(tested, premises.inputs is not None, others))
+    seen = "true values" if isinstance(evidence, ValueEvidence) else "labels"
+    assessment.checks.insert(0, blind.check(tested, seen if premises.inputs is None else f"inputs and {seen}", others))
     assessment.attacks = {name: each for name, each in found.items() if each}
     return assessment

@@ -83,6 +83,8 @@ class AttackSelection:
     def paper_maximum(self) -> dict[str, Any]:
         """The paper's figure: the best of its attacks on the target itself, which is biased upward."""
         names = [name for name in self.attacks if name in PAPER_ATTACKS]
+        if any("balanced_accuracy" not in self.rows(name)["all"] for name in names):
+            return {}
         accuracies = {name: self.rows(name)["all"]["balanced_accuracy"] for name in names}
         best = max(accuracies, key=accuracies.__getitem__, default=None)
         return {"paper_max_attack": best, "paper_max_balanced_accuracy": accuracies[best]} if best else {}

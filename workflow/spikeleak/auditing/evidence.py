@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,9 @@ STAND_INS = 8  # models
 @dataclass
 class Evidence:
     """The answers of M models for N records."""
+
+    FIT: ClassVar[str] = "margin"  # the statistic by which the checks tell how well a model does on a record
+    STATISTICS: ClassVar[tuple[str, ...]] = ("logit", "margin")  # those among which LiRA and its variants choose
 
     labels: np.ndarray
     models: int

@@ -41,9 +41,14 @@ class GroundTruth:
         return np.concatenate([round_.targets for round_ in self.rounds])
 
     @property
+    def has_references(self) -> bool:
+        return len(self.rounds[0].references) > 0
+
+    @property
     def everyone(self) -> np.ndarray:
         """The membership [models, N] of references and targets alike."""
-        member = np.zeros((len(self.subsets["all"]) + self.own, len(self.canary)), bool)
+        models = self.targets[0] + 1 if self.own else len(self.subsets["all"])
+        member = np.zeros((models, len(self.canary)), bool)
         member[self.rounds[0].references], member[self.targets] = self.rounds[0].member, self.member
         return member
 
@@ -120,6 +125,8 @@ def arrange(
 
 def _decide(outcome: AttackScores, round_: Round, records: np.ndarray, subset: str) -> Decision:
     """What the validation scores say about one subset: where to cut, and how well the attack should do."""
+    if not len(round_.references):
+        return Decision(threshold=outcome.threshold, validation_score=0.0)
     count = len(outcome.validation)
     chosen, member = records[round_.references[:count]], round_.member[:count]
     roc = Roc(outcome.validation[chosen], member[chosen])
@@ -145,8 +152,9 @@ def _scored(
     def above(thresholds: list[float]) -> np.ndarray:
         return scores > np.repeat(thresholds, len(ground_truth.rounds[0].targets))[:, None]
 
-    guess = above([each.threshold for each in decisions])
-    accused = {fpr: above([each.thresholds_at[fpr] for each in decisions]) for fpr in FPRS}
+    cuts = [each.threshold for each in decisions if each.threshold is not None]
+    guess = above(cuts) if cuts else None
+    accused = {fpr: above([each.thresholds_at[fpr] for each in decisions]) for fpr in decisions[0].thresholds_at}
     subjects = None if ground_truth.subjects is None else ground_truth.subjects[columns]
     return Scored(scores, ground_truth.member[:, columns], guess, accused, subjects, linked)
 

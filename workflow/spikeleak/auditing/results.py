@@ -8,7 +8,7 @@ from pydantic import BaseModel, model_validator
 class Decision(BaseModel):
     """What was settled on the references, for one round and subset."""
 
-    threshold: float
+    threshold: float | None  # None without references, unless the attack fixes its own
     thresholds_at: dict[float, float] = {}  # by FPR: the scores that so few of their non-members exceed
     validation_score: float  # how well the attack did on them; it picks the best attack
     guesses: tuple[int, int] | None = None  # how many canaries to call members, and non-members
@@ -54,6 +54,11 @@ class Summary(BaseModel):
     new_people_accuracy: float | None = None
     decoding: str | None = None  # how outputs were read as a class
     known_people_accuracy: float | None = None  # on other records of the people who were trained on
+    # For predicted values, in place of the accuracies: the root mean squared error, over that of the mean.
+    train_error: float | None = None
+    test_error: float | None = None
+    new_people_error: float | None = None
+    known_people_error: float | None = None
 
 
 class Check(BaseModel):

@@ -1,7 +1,6 @@
 """Audits that ask whether a person was trained on. A person's score is the mean of their records' scores."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -54,7 +53,8 @@ def _part(ground_truth: GroundTruth, name: str, chosen: np.ndarray, trained: np.
     fewest = np.minimum((known & inside).sum(1), (known & ~inside).sum(1))
     rounds = _rounds(ground_truth, member if name == TRAINED else trained, ordinary)
     stand_ins = np.concatenate([round_.references[: round_.gradable] for round_ in rounds])
-    if fewest[ground_truth.targets].min() < 2 or not len(stand_ins) or fewest[stand_ins].min() < 1:
+    can_tune = len(stand_ins) > 0 and fewest[stand_ins].min() >= 1
+    if fewest[ground_truth.targets].min() < 2 or (ground_truth.has_references and not can_tune):
         return None
 
     by_person = GroundTruth(
@@ -88,7 +88,8 @@ def with_people(ground_truth: GroundTruth) -> GroundTruth:
             f"the model trained on records of {inside} of the {len(people)} people. To ask about people, at least 2 "
             "must be members, with records that references train on, and at least 2 must be left out entirely."
         )
-    second = _part(ground_truth, UNSEEN, unseen, trained) if unseen.any() else None
+    spare = unseen if ground_truth.has_references else np.ones_like(unseen)  # no reference has seen any
+    second = _part(ground_truth, UNSEEN, spare, trained) if spare.any() else None
     subsets = {name: records & ~unseen for name, records in ground_truth.subsets.items()}
     return replace(ground_truth, subsets=subsets, parts=[first, second] if second else [first])
 
@@ -100,18 +101,18 @@ def splits_people(ground_truth: GroundTruth) -> bool:
     member, people = ground_truth.everyone, People.of(ground_truth.subjects)
     member = member[member.any(1)]
     counts, sizes = people.sums(member), np.bincount(people.of_record)
-    offered = people.sums(member[:-1].max(0, keepdims=True))  # to the references
+    offered = people.sums(member[:-1].max(0, keepdims=True)) if len(member) > 1 else sizes  # to the references
     all_or_none = ((counts == 0) | (counts >= offered)).all(1)
     left_out = (counts == 0) @ sizes / sizes.sum()
     by_luck = (1 - member.mean(1, keepdims=True)) ** sizes @ sizes / sizes.sum()
     return bool((all_or_none | (left_out > np.maximum(2 * by_luck, 0.1))).all())
 
 
-def accuracies(correct: np.ndarray, ground_truth: GroundTruth) -> dict[str, Any]:
-    """From the targets' [targets, N]: on people that they never saw, and on other records of those that they did."""
+def new_and_known(ground_truth: GroundTruth) -> dict[str, np.ndarray]:
+    """[targets, N]: the records of people that the targets never saw, and other records of those that they did."""
     if ground_truth.subjects is None:
         return {}
     people, others = People.of(ground_truth.subjects), ~ground_truth.member & ~ground_truth.canary
     trained = (people.sums(ground_truth.member & ~ground_truth.canary) > 0)[:, people.of_record]
-    groups = {"new_people_accuracy": others & ~trained, "known_people_accuracy": others & trained}
-    return {name: float(correct.mean(1, where=group).mean()) for name, group in groups.items() if group.any(1).all()}
+    groups = {"new_people": others & ~trained, "known_people": others & trained}
+    return {name: group for name, group in groups.items() if group.any(1).all()}

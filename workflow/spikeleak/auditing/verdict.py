@@ -8,6 +8,7 @@ import numpy as np
 
 from spikeleak.attacks.catalogue import attack_named
 from spikeleak.auditing.attack_selection import AttackSelection
+from spikeleak.auditing.checks.reference_fit import MISSING
 from spikeleak.auditing.results import Check
 from spikeleak.stats.metrics import FPRS
 
@@ -98,9 +99,9 @@ def _beats_blind(row: Row, metric: str, findings: AttackSelection, blind: Check 
     return bool(row[metric] - control[metric] > stretch * reach)
 
 
-def _attacks(rows: list[Row], calibrated: Row) -> Check:
+def _attacks(rows: list[Row], lacks_calibrated: bool) -> Check:
     """Whether the attacks that found nothing were strong enough for that to mean something."""
-    if not calibrated:
+    if lacks_calibrated:
         message = (
             "No calibrated attack ran, and the others miss most small leaks. Run the audit again with this version."
         )
@@ -109,7 +110,7 @@ def _attacks(rows: list[Row], calibrated: Row) -> Check:
         if row["auc"] + _STRETCH * (row["auc_high"] - row["auc"]) < 0.5:
             message = (
                 f"{row['attack']} ranks members below the others, with an AUC of {row['auc']:.1%}, so its opposite "
-                "would find them. A higher score must mean member."
+                "would find them. A higher score must mean member. Members and non-members may also be swapped."
             )
             return Check(name="attacks", passed=False, message=message)
     names = ", ".join(dict.fromkeys(row["attack"] for row in rows))
@@ -152,9 +153,11 @@ def _verdict(findings: AttackSelection) -> Verdict:
         return Verdict(UNRELIABLE, checks, *signs[0], confounded=True, rows=rows)
     calibrated = {row["attack"] for row in rows if attack_named(row["attack"]).calibrated and TOP_RANKS in row}
     best = findings.only(calibrated).strongest
-    if rows:
+    if rows and MISSING in checks:  # that check has failed, and no interval says how large a leak is still possible
+        checks += [_attacks(rows, lacks_calibrated=False), _top_ranks(rows)]
+    elif rows:
         sample_size = _sample_size(best or findings.strongest or rows[0], findings.assessment.references_auc)
-        checks += [sample_size, _attacks(rows, best), _top_ranks(rows)]
+        checks += [sample_size, _attacks(rows, lacks_calibrated=not best), _top_ranks(rows)]
     sound = rows and all(check.passed for check in checks)
     return Verdict(NONE_FOUND if sound else UNRELIABLE, checks, best or findings.strongest, rows=rows)
 

@@ -7,7 +7,7 @@ from spikeleak.report.results import Result, Run, cell_labels, distinct
 from spikeleak.report.verdicts import not_for_release
 
 _STATUSES = {
-    "collapsed": "Collapsed: a target does no better than naming the commonest class, so a failed attack says nothing.",
+    "collapsed": "Collapsed: a target does no better than a constant answer, so a failed attack says nothing.",
     "diverged": "Diverged: training gave NaN, so nothing was attacked.",
     "failed": "Failed: see {}.",
     "pending": "Pending: not finished yet.",

@@ -131,7 +131,7 @@ def comparisons(run: Run, compared: dict[str, Compared] | None = None) -> pd.Dat
 def pooled(run: Run, compared: dict[str, Compared]) -> pd.DataFrame:
     settings = [name for name in run.key_columns if name not in ("cell", SEED)]
     columns = (*settings, "seeds", *tables.ATTACK_COLUMNS, "train_accuracy", "test_accuracy", "caveat", "cells")
-    return frame([row for study in compared.values() for row in study.pooled], columns)
+    return frame([row for study in compared.values() for row in study.pooled], run.named(columns))
 
 
 def matched(run: Run, compared: dict[str, Compared]) -> pd.DataFrame:

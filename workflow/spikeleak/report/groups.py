@@ -67,7 +67,7 @@ class Repeats:
         return attack in self.attacks and all(subset in r.findings.rows(attack) for r in self.results)
 
     def accuracy(self, name: str) -> float:
-        return float(np.mean([getattr(result.findings.summary, name) for result in self.results]))
+        return float(np.mean([result.summary.get(name, np.nan) for result in self.results]))
 
     @property
     def caveat(self) -> str:

@@ -30,6 +30,7 @@ _PROBLEMS = {
     "attacks": "the attacks did not suit the model",
     "class_order": "the model's answers seem to be in another order than expected",
     "references": "the models used for comparison behave unlike yours",
+    "calibration": "there were no other models to compare with",
     "member_list": "the list of training records could not be confirmed",
     "blind": "the training records can be told from the others even without the model",
 }
@@ -88,7 +89,7 @@ def _how_many(verdict: Verdict) -> str:
                 f"Such an attacker can pick out {_about(row, name)} of every 100 {units} used in training, "
                 f"while wrongly picking {_hundreds(accused)} of every 100 others."
             )
-    if row["balanced_accuracy_low"] > 0.5:
+    if row.get("balanced_accuracy_low", 0) > 0.5:
         right = _about(row, "balanced_accuracy")
         asked = f"Asked about 100 {units}, half of them used in training"
         return f"{asked}, such an attacker is right for {right}. A coin gets 50."

@@ -45,6 +45,8 @@ def leakage(found: Compared) -> pd.DataFrame:
                     | {
                         "Training accuracy": percent(row["train_accuracy"]),
                         "Test accuracy": percent(row["test_accuracy"]),
+                        "Training error": percent(row["train_error"]),
+                        "Test error": percent(row["test_error"]),
                     }
                     | {metric_name("auc"): with_interval(row, "auc"), metric_name(tpr): with_ties(row, tpr)}
                     | {"Caveat": group.caveat}

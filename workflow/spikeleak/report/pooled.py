@@ -36,8 +36,7 @@ def pooled_row(group: Repeats, attack: str, subset: str, measures: Measures) -> 
         "attack": attack,
         "subset": subset,
         "access": group.first.findings.access(attack),
-        "train_accuracy": group.accuracy("train_accuracy"),
-        "test_accuracy": group.accuracy("test_accuracy"),
+        **{name: group.accuracy(name) for name in ("train_accuracy", "test_accuracy", "train_error", "test_error")},
         "epsilon_claimed": max((each for each in claimed if each is not None), default=None),
         "caveat": group.caveat or None,
     }

@@ -90,6 +90,13 @@ class Run:
     def setting_columns(self) -> list[str]:
         return setting_names([self.settings, *(result.values for result in self.results)])
 
+    def named(self, columns: Iterable[str]) -> tuple[str, ...]:
+        """Models that predict values have errors where classifiers have accuracies."""
+        errors = any("test_error" in result.summary for result in self.results)
+        renamed = ("train", "test", "new_people", "known_people") if errors else ()
+        names = {f"{group}_accuracy": f"{group}_error" for group in renamed}
+        return tuple(names.get(column, column) for column in columns)
+
     @property
     def key_columns(self) -> list[str]:
         return ["study", "cell", *self.setting_columns, OPTIONS] if self.settings else ["study", "cell"]

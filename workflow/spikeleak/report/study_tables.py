@@ -37,6 +37,7 @@ def _measures(result: Result, table: str | None, attacks: list[str]) -> dict[str
         )
         for part in ("test", "train")
     }
+    row |= {f"{part.capitalize()} error": percent(result.summary.get(f"{part}_error")) for part in ("test", "train")}
     if table in _BEST_ONLY:
         theirs = max(
             (name for name in PAPER_ATTACKS if paper.get(name)), key=lambda name: float(paper[name]), default=""

@@ -54,7 +54,7 @@ def summary(run: Run) -> pd.DataFrame:
         *TIES_COLUMNS,
     )
     more = "new_people_accuracy", "known_people_accuracy", "no_epsilon_because", "decoding"
-    return frame(rows, (*columns, *_VERDICT, *more, *(f"{metric}_at_most" for metric in AT_MOST)))
+    return frame(rows, run.named((*columns, *_VERDICT, *more, *(f"{metric}_at_most" for metric in AT_MOST))))
 
 
 def checks(run: Run) -> pd.DataFrame:

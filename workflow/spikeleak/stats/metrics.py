@@ -34,7 +34,7 @@ class Scored:
 
     scores: np.ndarray
     member: np.ndarray
-    guess: np.ndarray
+    guess: np.ndarray | None  # None where no reference could set a threshold
     accused: dict[float, np.ndarray] = field(default_factory=dict)  # by the FPR that it was meant for
     subjects: np.ndarray | None = None  # [N]
     linked: bool = False  # the attack used the membership of references, which in a pool are targets too
@@ -46,11 +46,11 @@ class Scored:
         def rows(arrays: Iterable[np.ndarray]) -> np.ndarray:
             return np.stack([array[row] for row, array in enumerate(arrays)])
 
-        first = sources[0]
+        first, guesses = sources[0], [each.guess for each in sources if each.guess is not None]
         return cls(
             rows(each.scores for each in sources),
             first.member,
-            rows(each.guess for each in sources),
+            rows(guesses) if len(guesses) == len(sources) else None,
             {fpr: rows(each.accused[fpr] for each in sources) for fpr in first.accused},
             first.subjects,
             first.linked or any(each is not first for each in sources),
@@ -58,8 +58,10 @@ class Scored:
 
     def columns(self, target: int) -> dict[str, np.ndarray]:
         """A target's columns of scores.parquet."""
-        columns = {"member": self.member[target], "score": self.scores[target], "guess": self.guess[target]}
-        columns |= {f"accused_at_{fpr}": accused[target] for fpr, accused in self.accused.items()}
+        columns = {"member": self.member[target], "score": self.scores[target]}
+        above = {"guess": self.guess} | {f"accused_at_{fpr}": self.accused.get(fpr) for fpr in FPRS}
+        blank = np.full(self.scores.shape[1], None)
+        columns |= {name: blank if each is None else each[target] for name, each in above.items()}
         return columns if self.subjects is None else columns | {"subject": self.subjects}
 
     @cached_property
@@ -114,6 +116,7 @@ class Scored:
         return Estimate(value, low, high, spread)
 
     def balanced_accuracy(self) -> Estimate:
+        assert self.guess is not None
         return self._two_groups(self.guess == self.member, self.guess, 0.5)
 
     def auc(self) -> Estimate:
@@ -168,7 +171,8 @@ class Scored:
     def estimates(self) -> dict[str, Estimate]:
         """Those of METRICS that are not blank."""
         rates = {f"tpr_at_{fpr}": self.tpr(fpr) for fpr in self._fprs}
-        return {"balanced_accuracy": self.balanced_accuracy(), "auc": self.auc(), **rates}
+        guessed = {} if self.guess is None else {"balanced_accuracy": self.balanced_accuracy()}
+        return {**guessed, "auc": self.auc(), **rates}
 
     def row(self) -> dict[str, float]:
         """The columns of `attacks.csv`."""

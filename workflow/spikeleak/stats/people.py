@@ -21,7 +21,7 @@ class People:
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """[M, N] to [M, G]."""
-        return np.stack([np.bincount(self.of_record, row, len(self)) for row in values])
+        return np.reshape([np.bincount(self.of_record, row, len(self)) for row in values], (-1, len(self)))
 
     def places(self, *keys: np.ndarray) -> np.ndarray:
         """Each record's place among its person's, from 0, when they are sorted by these keys [N], the last first."""

@@ -7,8 +7,10 @@ import numpy as np
 
 from spikeleak.attacks.catalogue import Chosen, choose_attack
 from spikeleak.auditing.checks.confounds import Rows
+from spikeleak.auditing.checks.input_features import features
 from spikeleak.auditing.evidence import AttackScores, Evidence, Round
 from spikeleak.auditing.protocol import GroundTruth
+from spikeleak.auditing.regression import ValueEvidence
 from spikeleak.auditing.results import Check
 from spikeleak.seeds import generator
 
@@ -62,15 +64,21 @@ def cross_validated(x: np.ndarray, member: np.ndarray, people: np.ndarray, seed:
     return scores
 
 
+def _known_without_a_model(inputs: np.ndarray | None, evidence: Evidence) -> np.ndarray:
+    if isinstance(evidence, ValueEvidence):
+        return features(evidence.true) if inputs is None else np.hstack([inputs, features(evidence.true)])
+    labels = evidence.labels
+    return labels if inputs is None else np.hstack([inputs, labels[:, None] == np.unique(labels)])
+
+
 def as_attack(inputs: np.ndarray | None, subjects: np.ndarray | None, ground_truth: GroundTruth) -> Chosen:
     """It is graded like an attack. Unlike one, it is given the membership of the other folds."""
 
     def score(evidence: Evidence, round_: Round, _: object) -> AttackScores:
-        labels, columns = evidence.labels, ground_truth.columns["all"]
-        x = labels if inputs is None else np.hstack([inputs, labels[:, None] == np.unique(labels)])
-        people = np.arange(len(labels)) if subjects is None else subjects
+        x, columns = _known_without_a_model(inputs, evidence), ground_truth.columns["all"]
+        people = np.arange(len(x)) if subjects is None else subjects
         member = ground_truth.member[ground_truth.targets == round_.targets[0]][0]
-        scores = np.zeros(len(labels))
+        scores = np.zeros(len(x))
         scores[columns] = cross_validated(x[columns], member[columns], people[columns], evidence.seed)
         # A partner's membership is the first target's negated.
         return AttackScores(np.stack([scores, -scores][: len(round_.targets)]), scores[None], threshold=0.0)
@@ -88,16 +96,15 @@ def _auc(row: dict[str, float]) -> str:
     return f"an AUC of {row['auc']:.1%} ({row['auc_low']:.1%} to {row['auc_high']:.1%})"
 
 
-def check(row: dict[str, float] | None, saw_inputs: bool, others: dict[str, Rows]) -> Check:
+def check(row: dict[str, float] | None, seen: str, others: dict[str, Rows]) -> Check:
     """`row` has the blind attack's metrics, and is None where the split was drawn at random here.
 
-    `others` are further signals that need no target, and that tell its members apart.
+    `seen` says what it saw. `others` are further signals that need no target, and that tell its members apart.
     """
     if row is None:
         return Check(
             name=NAME, passed=True, message="Members were drawn at random, so only a model can tell them apart."
         )
-    seen = "inputs and labels" if saw_inputs else "labels"
     telling = others | ({f"their {seen}": {"all": row}} if row["auc_low"] > 0.5 else {})
     if not telling:
         return Check(

@@ -14,7 +14,7 @@ CLEAR = 1.6  # times the reach of a 95% interval: about 1 in 500, either way
 
 
 def _difficulty(evidence: Evidence, round_: Round) -> np.ndarray:
-    return round_.sides(evidence.standardised("margin"))[1].mean
+    return round_.sides(evidence.standardised(evidence.FIT))[1].mean
 
 
 def _times_trained_on(_: Evidence, round_: Round) -> np.ndarray:

@@ -47,7 +47,7 @@ def check(evidence: Evidence, ground_truth: GroundTruth) -> Check:
     round_ = ground_truth.rounds[0]
     references, member = round_.references[: min(round_.gradable, 64)], round_.member[: min(round_.gradable, 64)]
     models = np.append(references, round_.targets[0])
-    margins = evidence.standardised("margin")[models]
+    margins = evidence.standardised(evidence.FIT)[models]
     if equal_models([evidence.signals(model).values for model in models]) or (
         ground_truth.own
         and ground_truth.size_ratio > 0.5

@@ -13,7 +13,19 @@ DIVERGED = Check(
 )
 
 
+def _of_values(error: float, collapsed: bool) -> Check:
+    message = f"The error on the training records is {error:.1%} of that of always predicting the mean."
+    if collapsed:
+        message += (
+            " Your model does no better than their mean, so a failed attack says nothing. Check that its predictions "
+            "have the unit and the row order of the true values, and that its inputs are scaled as in its training."
+        )
+    return Check(name=NAME, passed=not collapsed, message=message)
+
+
 def check(summary: Summary, ground_truth: GroundTruth) -> Check:
+    if summary.train_error is not None:
+        return _of_values(summary.train_error, bool(summary.collapsed_targets))
     accuracy = f"Accuracy on the training records is {summary.train_accuracy:.1%}."
     if not summary.collapsed_targets:
         return Check(name=NAME, passed=True, message=accuracy)

@@ -7,9 +7,17 @@ from scipy.special import stdtrit
 
 from spikeleak.auditing.evidence import Evidence
 from spikeleak.auditing.protocol import GroundTruth
+from spikeleak.auditing.regression import ValueEvidence
 from spikeleak.auditing.results import Check
 
 NAME = "references"
+MISSING = Check(
+    name="calibration",
+    passed=False,
+    message="There are no references, so only attacks without calibration ran, and those miss most small leaks. "
+    "A leak of any size may be hidden, and one that was found may only mean that the members are easier records. "
+    "Train models in the same way on `spikeleak.splits`, and pass them as `references`.",
+)
 _POINTS, _SPREAD = 0.15, 0.7  # of room in accuracy and in log spread, for each factor of e in the number of records
 
 
@@ -47,6 +55,13 @@ def _accuracy(words: str, correct: np.ndarray, chosen: np.ndarray) -> Measure:
     return Measure(words, accuracy[-1], accuracy[:-1], 0.04, error)
 
 
+def _error(words: str, loss: np.ndarray, chosen: np.ndarray) -> Measure:
+    """From minus the log squared errors [models, N], the target last. A few wild records rule a plain mean."""
+    logs = -loss / 2
+    typical, error = np.exp(logs.mean(1, where=chosen)), logs[chosen].std() / np.sqrt(chosen[-1].sum())
+    return Measure(words, typical[-1], typical[:-1], np.log(1.1), error, "{:.1%}", logarithmic=True)
+
+
 def _agreement(margins: np.ndarray, chosen: np.ndarray) -> Measure:
     """Whether the target finds the same records hard as the references do.
 
@@ -75,23 +90,38 @@ def check(evidence: Evidence, ground_truth: GroundTruth) -> Check:
     round_ = ground_truth.rounds[0]
     models = np.append(round_.references[: round_.gradable], round_.targets)
     member = np.concatenate([round_.member[: round_.gradable], ground_truth.member])
-    correct = evidence.statistic("correct", models=models)
+    fit = evidence.statistic(evidence.FIT, models=models)
     # A model of more records generalises better, and may fit each of them better or worse.
     size = float(np.log(ground_truth.size_ratio))
     points, spread = _POINTS * abs(size), _SPREAD * abs(size)
-    measures = [
-        replace(_accuracy("its accuracy on its members", correct, member), room=(points, points)),
-        replace(
-            _accuracy("its accuracy on other records", correct, ~member), room=(0, points) if size > 0 else (points, 0)
-        ),
-        replace(_size(evidence, models), room=(spread, spread)),
-        replace(_agreement(evidence.statistic("margin", models=models), member), room=(points, 0)),
-    ]
+    if isinstance(evidence, ValueEvidence):
+        measures = [
+            replace(_error("its typical error on its members", fit, member), room=(spread, spread)),
+            replace(
+                _error("its typical error on other records", fit, ~member),
+                room=(spread, 0) if size > 0 else (0, spread),
+            ),
+        ]
+        advice = "Give every model's predictions in one unit, and train the references as it was trained."
+    else:
+        correct = evidence.statistic("correct", models=models)
+        measures = [
+            replace(_accuracy("its accuracy on its members", correct, member), room=(points, points)),
+            replace(
+                _accuracy("its accuracy on other records", correct, ~member),
+                room=(0, points) if size > 0 else (points, 0),
+            ),
+            replace(_size(evidence, models), room=(spread, spread)),
+        ]
+        advice = (
+            "Give it inputs scaled as in its training (`scale`, `predict`), and train the references as it was trained "
+            "(`trainer`, `epochs`, `time_steps`, `train_fraction`)."
+        )
+    measures.append(replace(_agreement(fit, member), room=(points, 0)))
     if unlike := [str(measure) for measure in measures if measure.differs]:
         message = (
             f"Your model is unlike its references: {'; '.join(unlike)}. That weakens the calibrated attacks, so the "
-            "leak may be understated. Give it inputs scaled as in its training (`scale`, `predict`), and train the "
-            "references as it was trained (`trainer`, `epochs`, `time_steps`, `train_fraction`)."
+            f"leak may be understated. {advice}"
         )
         return Check(name=NAME, passed=False, message=message)
     return Check(name=NAME, passed=True, message=f"Your model fits and answers like its references: {measures[1]}.")

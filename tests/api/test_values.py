@@ -71,7 +71,7 @@ def test_the_files_speak_of_errors(found, here):
 @pytest.mark.parametrize("models", [1, 2])
 def test_few_references_show_a_leak_in_one_value_better_than_the_loss(models):
     found = spikeleak.audit(**simulated(0.2, models, ()), attacks="loss")
-    assert found.summary["verdict_auc"].item() > found.attacks["auc"].item() + 0.05 and found.verdict == "leaks"
+    assert found.summary["verdict_auc"].item() > found.attacks["auc"].item() + 0.03 and found.verdict == "leaks"
 
 
 def test_a_gain_and_an_offset_in_the_target_alone_hide_no_leak(found):

@@ -8,6 +8,7 @@ dependencies:
       - cachetools>=5
       - filelock>=3.13
       - h5py>=3.11
+      - nir>=1.0.4
       - numba>=0.61
       - numpy>=2.0
       - opacus>=1.5

@@ -18,7 +18,7 @@ _KEPT: RRCache[bytes, Tensor] = RRCache(2**29, random.Random(0).choice, lambda k
 def digest(layers: nn.Sequential, *more: Tensor) -> bytes:
     found = hashlib.sha256(f"{layers} {[each.shape for each in more]}".encode())
     for tensor in (*layers.state_dict().values(), *more):
-        found.update(tensor.detach().cpu().contiguous().numpy())
+        found.update(tensor.detach().cpu().contiguous().numpy().data)
     return found.digest()
 
 

@@ -26,7 +26,7 @@ _last: dict[object, Tensor] = {}
 
 
 @torch.no_grad()
-def _features(network: Stack, inputs: Inputs) -> Tensor:
+def _features(network: Stack, inputs: Inputs, width: int) -> Tensor:
     """[N, copies, D] of length 1, for all of the cell's records. The next model of a pool finds them here."""
     recipe, body = inputs.recipe, network.body
     records = inputs.store.fingerprint, inputs.rows.tobytes(), inputs.device
@@ -35,7 +35,7 @@ def _features(network: Stack, inputs: Inputs) -> Tensor:
         _last.clear()
         unread = Stack([*body[:-1], nn.Identity()], None)
         unread.runner, rng = network.runner, secret_generator() if recipe.secret else generator(recipe.seed, "copies")
-        features = torch.empty(len(inputs), recipe.copies, body[-1].in_features, device=inputs.device)
+        features = torch.empty(len(inputs), recipe.copies, width, device=inputs.device)
         for some in inputs.chunks(np.arange(len(inputs))):
             for copy in range(recipe.copies):
                 x, _ = inputs.training_batch(some, rng.random((len(some), DRAWS), np.float32))
@@ -80,7 +80,7 @@ class ReadoutStep(PrivateStep):
         super().__init__(network, optimizer, inputs, plan, units)
         assert isinstance(network, Stack)
         ((self.name, self.weight),) = self.trained.items()
-        self.blocks = list(_blocks(_features(network, inputs), inputs, units))
+        self.blocks = list(_blocks(_features(network, inputs, self.weight.shape[1]), inputs, units))
         self.common = torch.zeros_like(self.weight[0])
 
     def _sampled(self, batch: np.ndarray) -> Iterator[_Block]:

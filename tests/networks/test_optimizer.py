@@ -9,7 +9,7 @@ from tests.helpers import CPU
 
 
 @pytest.mark.parametrize("kernels", ["fast", "plain"])
-@pytest.mark.parametrize(("name", "momentum"), [("adam", 0.9), ("sgd", 0.8), ("sgd", 0.0)])
+@pytest.mark.parametrize(("name", "momentum"), [("adam", 0.9), ("adamw", 0.9), ("sgd", 0.8), ("sgd", 0.0)])
 def test_steps_equal_those_of_torchs_classes_bit_for_bit(name, momentum, kernels):
     torch.manual_seed(0)
     ours = torch.nn.Sequential(torch.nn.Linear(5, 7), torch.nn.Tanh(), torch.nn.Linear(7, 3))
@@ -17,8 +17,8 @@ def test_steps_equal_those_of_torchs_classes_bit_for_bit(name, momentum, kernels
     theirs, shared = copy.deepcopy(ours), {"weight_decay": 0.1, "fused": kernels == "fast"}
     recipe = Recipe(optimizer=name, momentum=momentum, kernels=kernels, weight_decay=0.1, learning_rate=0.05)
     optimizer = make_optimizer(ours, recipe, CPU)
-    if name == "adam":
-        reference = torch.optim.Adam(theirs.parameters(), 0.05, **shared)
+    if name != "sgd":
+        reference = (torch.optim.Adam if name == "adam" else torch.optim.AdamW)(theirs.parameters(), 0.05, **shared)
     else:
         reference = torch.optim.SGD(theirs.parameters(), 0.05, momentum, **shared)
     for step, x in enumerate(torch.randn(6, 4, 5)):

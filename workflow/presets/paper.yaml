@@ -21,13 +21,13 @@ defaults:
 studies:
   # SNNs, trained directly and converted. Figure 5 follows the CNN on both CIFAR sets through its epochs.
   table_viii:
-    - &mnist {dataset: mnist, split: official, model: [cnn, vgg11], strategy: [snn, conversion]}
-    - &n_mnist {dataset: n_mnist, split: official, model: [cnn, vgg11]}
-    - &cifar10 {dataset: cifar10, split: official, model: [cnn, vgg11, resnet18], strategy: [snn, conversion]}
-    - &cifar10_dvs {dataset: cifar10_dvs, test_fraction: 0.1, batch_size: 8, model: [cnn, vgg11, resnet18]}
+    - &mnist {dataset: mnist, split: official, model: [cnn, vgg11_standard], strategy: [snn, conversion]}
+    - &n_mnist {dataset: n_mnist, split: official, model: [cnn, vgg11_standard]}
+    - &cifar10 {dataset: cifar10, split: official, model: [cnn, vgg11_standard, resnet18], strategy: [snn, conversion]}
+    - &cifar10_dvs {dataset: cifar10_dvs, test_fraction: 0.1, batch_size: 8, model: [cnn, vgg11_standard, resnet18]}
     - &caltech101
-      {dataset: caltech101, test_fraction: 0.1, batch_size: 4, model: [cnn, vgg11, resnet18], strategy: [snn, conversion]}
-    - &n_caltech101 {dataset: n_caltech101, test_fraction: 0.1, batch_size: 4, model: [cnn, vgg11, resnet18]}
+      {dataset: caltech101, test_fraction: 0.1, batch_size: 4, model: [cnn, vgg11_standard, resnet18], strategy: [snn, conversion]}
+    - &n_caltech101 {dataset: n_caltech101, test_fraction: 0.1, batch_size: 4, model: [cnn, vgg11_standard, resnet18]}
     - {<<: *cifar10, model: cnn, strategy: snn, track_epochs: true}
     - {<<: *cifar10_dvs, model: cnn, track_epochs: true}
 
@@ -50,8 +50,8 @@ studies:
 
   # Optimizers and learning rates.
   table_iv:
-    - {<<: *cifar10_dvs, model: vgg11, optimizer: [adam, sgd], learning_rate: [0.001, 0.1]}
-    - {<<: *n_caltech101, model: vgg11, optimizer: [adam, sgd], learning_rate: [0.001, 0.1]}
+    - {<<: *cifar10_dvs, model: vgg11_standard, optimizer: [adam, sgd], learning_rate: [0.001, 0.1]}
+    - {<<: *n_caltech101, model: vgg11_standard, optimizer: [adam, sgd], learning_rate: [0.001, 0.1]}
 
   # Time steps.
   table_v:
@@ -61,10 +61,10 @@ studies:
 
   # Augmentation of images.
   table_vi:
-    - {<<: *cifar10, model: vgg11, strategy: [ann, snn, conversion], augmentation: [none, basic]}
-    - {<<: *caltech101, model: vgg11, strategy: [ann, snn, conversion], augmentation: [none, basic]}
+    - {<<: *cifar10, model: vgg11_standard, strategy: [ann, snn, conversion], augmentation: [none, basic]}
+    - {<<: *caltech101, model: vgg11_standard, strategy: [ann, snn, conversion], augmentation: [none, basic]}
 
   # Augmentation of events, with EventDrop as its authors' code does it.
   table_vii:
-    - {<<: *cifar10_dvs, model: vgg11, strategy: [ann, snn], augmentation: [none, eventdrop_authors, nda]}
-    - {<<: *n_caltech101, model: vgg11, strategy: [ann, snn], augmentation: [none, eventdrop_authors, nda]}
+    - {<<: *cifar10_dvs, model: vgg11_standard, strategy: [ann, snn], augmentation: [none, eventdrop_authors, nda]}
+    - {<<: *n_caltech101, model: vgg11_standard, strategy: [ann, snn], augmentation: [none, eventdrop_authors, nda]}

@@ -74,7 +74,7 @@ class Cell(Strict):
     def trained(self) -> "Cell":
         """This cell without whatever leaves its models' weights as they are."""
         settings = self.settings.reset("pool_size", "target_weights", "target_members", "weight_bits", "public_weights")
-        files = {name: checksum for name, checksum in self.files.items() if name in (*settings.hooks, START)}
+        files = {name: checksum for name, checksum in self.files.items() if name in (*settings.hooks, START, "model")}
         return Cell(settings=settings, source=self.source, files=files)
 
     @property

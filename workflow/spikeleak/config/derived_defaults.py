@@ -2,19 +2,21 @@
 
 from typing import Any
 
+from spikeleak.config.hook_options import require_known_options
 from spikeleak.config.settings import DEFAULTS, Settings
 from spikeleak.data.datasets import Dataset
 from spikeleak.data.kinds import Kind
 from spikeleak.errors import InputError
-from spikeleak.networks.catalogue import FACTORY, MODELS, STRATEGIES, Architecture
+from spikeleak.networks.catalogue import FACTORY, MODELS, STRATEGIES, Architecture, is_graph
 from spikeleak.networks.schedule import SCHEDULE
 
 _SHAPING = ("normalization", "pooling", "dropout", "stages", "hidden")
+_WEIGHTS = ("target_weights", "initial_weights")
 _FOR_SIGNALS = {"framing": "time", "time_steps": 25, "epochs": 20, "lr_decay": 0.95}
 _OF_THE_LOOP = (
     *("augmentation", "loss", "optimizer", "learning_rate", "momentum", "weight_decay", "lr_decay", "epochs"),
     *("batch_size", "dp_epsilon", "dp_delta", "dp_clip", "dp_noise", "kernels", "precision", "logit_scale"),
-    *("dp_unit", "auto"),
+    *("dp_unit", "auto", "lr_schedule", "class_weights", "loss_options", "augmentation_options"),
 )
 
 
@@ -22,6 +24,12 @@ def _usual_model(data: Dataset) -> str:
     if data.kind is None or data.kind.spatial:
         return str(DEFAULTS["model"])
     return "rnn" if data.kind.signal else "mico_mlp"
+
+
+def _model(written: dict[str, Any], data: Dataset) -> str:
+    """A graph's weights come with their architecture."""
+    graphs = [written[name] for name in _WEIGHTS if is_graph(written.get(name))]
+    return str(written.get("model", graphs[0] if graphs else _usual_model(data)))
 
 
 def _for_schedule(auto: tuple[str, ...], architecture: Architecture, data: Dataset, fine_tuned: bool) -> dict[str, Any]:
@@ -37,7 +45,7 @@ def _for_schedule(auto: tuple[str, ...], architecture: Architecture, data: Datas
 
 def complete(written: dict[str, Any], data: Dataset) -> Settings:
     """Fill in the defaults that depend on other settings."""
-    method, model = STRATEGIES[written.get("strategy", DEFAULTS["strategy"])], written.get("model", _usual_model(data))
+    method, model = STRATEGIES[written.get("strategy", DEFAULTS["strategy"])], _model(written, data)
     written = {name: value for name, value in written.items() if value is not None or name not in SCHEDULE}
     private, architecture = written.get("dp_epsilon") and not written.get("trainer"), MODELS.get(model, FACTORY)
     auto = tuple(name for name in SCHEDULE if name not in written and (private or architecture.fixed_features))
@@ -50,8 +58,11 @@ def complete(written: dict[str, Any], data: Dataset) -> Settings:
         "dp_noise": "secret" if private else "seeded",
         **(_FOR_SIGNALS if data.kind and data.kind.signal else {}),
         **({"time_steps": data.frames} if data.frames else {}),
+        # A graph's neurons fire once a step at most, and full frames would saturate them.
+        **({"time_steps": 64} if is_graph(model) and data.kind is Kind.events else {}),
         **architecture.defaults,
         **(_for_schedule(auto, architecture, data, bool(written.get("initial_weights"))) if auto else {}),
+        **({"weight_decay": 0.01} if written.get("optimizer") == "adamw" else {}),  # torch's; at 0 it is Adam
         "dp_unit": written.get("unit", "record"),
         **written,
     }
@@ -85,22 +96,27 @@ def inert(s: Settings, data: Dataset) -> frozenset[str]:
     takes_encoder = s.method.spikes or s.fed_as_snn
     has_steps = s.method.spikes or s.output_fires or (s.encoded and takes_encoder)
     chooses_neurons = s.method.trains_spikes or s.output_fires
+    own_layers = s.own_forward or (chooses_neurons and s.own_layers)
     conditions = {
         ("framing",): data.kind is not None and not data.kind.binned,
         ("channels",): known and data.kind is not Kind.images,
         ("time_steps",): data.still and (s.predict is not None or not has_steps),
-        ("neuron", "surrogate"): not chooses_neurons,
+        ("neuron", "surrogate", "neuron_options"): not chooses_neurons,
+        ("width", "neuron", "tau"): s.graph,
         ("tau",): not chooses_neurons or s.neuron == "if",
         ("readout",): s.architecture is FACTORY and s.readout is None,
         ("logit_scale",): s.loss == "mse",  # which has no logits
         ("ann_style",): not _ann_style_matters(s, data),
         ("encoding",): not takes_encoder,
         ("momentum",): s.optimizer != "sgd",
+        ("lr_decay",): s.lr_schedule == "cosine",
+        ("loss_options",): "loss" not in s.hooks,
+        ("augmentation_options",): "augmentation" not in s.hooks,
         ("pool_size", "train_fraction"): s.protocol != "pool",
         ("split",): s.protocol == "pool",
         ("test_fraction",): s.protocol == "pool" or s.split == "official",
         ("dp_delta", "dp_clip", "dp_noise", "dp_unit"): s.dp_epsilon is None,
-        ("public_weights",): not (s.private and (s.own_forward or s.initial_weights)) or s.trainer is not None,
+        ("public_weights",): not (s.private and (own_layers or s.initial_weights)) or s.trainer is not None,
         ("width", "precision"): s.architecture.fixed_features,
         ("kernels",): s.own_forward,
         _OF_THE_LOOP: s.trainer is not None,
@@ -134,6 +150,7 @@ def why_skipped(s: Settings, data: Dataset) -> str | None:
             data.frames and data.frames % s.time_steps,
             f"{s.dataset} comes in {data.frames} {steps}, which time_steps must divide",
         ),
+        (s.graph and not s.method.trains_spikes, "a NIR graph has its own neurons, so it runs under strategy: snn"),
         (converted and not s.architecture.convertible, "conversion is for cnn, vgg11 and resnet18"),
         (
             s.readout and s.architecture is FACTORY,
@@ -167,6 +184,10 @@ def why_skipped(s: Settings, data: Dataset) -> str | None:
             s.architecture.fixed_features and (s.encoded or s.output_fires),
             "a reservoir has its own front end and a linear readout, so it takes no encoding or output neurons",
         ),
+        (
+            private and s.class_weights == "balanced",
+            "balanced class_weights count the classes without noise, which DP-SGD rules out; give them as numbers",
+        ),
         (private and normalization == "batch", "batch normalization mixes records, which DP-SGD rules out"),
         (
             private and augmentation.cutmix,
@@ -178,6 +199,10 @@ def why_skipped(s: Settings, data: Dataset) -> str | None:
 
 def refuse_contradictions(s: Settings, data: Dataset) -> None:
     """Raise for settings that are a mistake. Combinations that merely make no sense are skipped instead."""
+    require_known_options(s)
+    for name in _WEIGHTS:
+        if is_graph(path := getattr(s, name)) and not s.graph:
+            raise InputError(f"{name}: {path} is a NIR graph, which brings its architecture. Write `model: {path}`.")
     if s.records and data.records and s.records > data.records:
         raise InputError(f"records: {s.dataset} has {data.records} records, not {s.records}. Lower it, or write `all`.")
     records = s.records or data.records

@@ -15,4 +15,5 @@ def departures(entry: Entry, records_used: int | None) -> list[str]:
     written |= {"split": "official"} if data.official else {"test_fraction": 0.1}
     paper = complete(written | {"channels": 3}, data)
     found = [name for name in DEFAULTS if name not in entry.inert and getattr(s, name) != getattr(paper, name)]
+    found += ["model"] * (s.model == "vgg11")  # the paper's is the standard one
     return found + ["partial data"] * (s.records is None and records_used not in (None, data.records))

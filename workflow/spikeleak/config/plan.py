@@ -11,7 +11,7 @@ from spikeleak.config.cell import START, Cell
 from spikeleak.config.challenge import Challenge, Rules
 from spikeleak.config.derived_defaults import complete, inert, refuse_contradictions, why_skipped
 from spikeleak.config.grid import Grid, read_grids, read_keys
-from spikeleak.config.hook_options import columns, nested
+from spikeleak.config.hook_options import columns, for_other_neurons, nested
 from spikeleak.config.paths import Layout
 from spikeleak.config.schema import Config, read_config
 from spikeleak.config.settings import DEFAULTS, Settings
@@ -139,6 +139,7 @@ def _attacks(grid: Grid, s: Settings) -> list[str]:
 
 def _checksums(s: Settings) -> dict[str, str]:
     named = {name: path for name in ("target_weights", "target_members", START) if (path := getattr(s, name))}
+    named |= {"model": s.model} if s.graph else {}
     files = {name: first_spellings.checksum(name, Path(path).expanduser()) for name, path in named.items()}
     return files | {name: hook_checksum(name, hook) for name, hook in s.hooks.items()}
 
@@ -147,10 +148,11 @@ def _resolve_point(study: str, grid: Grid, written: dict[str, Any], config: Conf
     name = written.get("dataset", DEFAULTS["dataset"])
     source = config.source(name)
     data = source.facts
-    settings = complete(nested(written), data)
+    foreign = for_other_neurons(written, grid.axes)
+    settings = complete(nested({name: value for name, value in written.items() if name not in foreign}), data)
     idle = inert(settings, data)
     settings = settings.reset(*idle)
-    idle |= {name for name in written if name.partition(".")[0] in idle}  # each option of an idle mapping
+    idle |= foreign | {name for name in written if name.partition(".")[0] in idle}  # each option of an idle mapping
     if reason := why_skipped(settings, data):
         return Skipped(study, written, reason)
     with located(f"{grid.where}."):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from spikeleak.config.cell import Cell
 from spikeleak.data.extent import Extent, extent
 from spikeleak.estimates.layer_sizes import Anatomy, anatomy
+from spikeleak.networks.catalogue import SURROGATES
 from spikeleak.networks.recipe import Recipe
 from spikeleak.networks.schedule import scheduled
 
@@ -109,7 +110,7 @@ class Cost:
         at_once = 1 if in_chunks else batch
         if not s.method.spikes:
             on_cpu = on_gpu = _ANN_BYTES
-        elif s.kernels == "fast" and not s.own_forward and not s.private:
+        elif s.kernels == "fast" and not s.own_layers and s.surrogate in SURROGATES and not s.private:
             on_cpu, on_gpu = _FAST_CPU_BYTES, _FUSED_GPU_BYTES
         else:
             on_cpu = on_gpu = _PLAIN_BYTES

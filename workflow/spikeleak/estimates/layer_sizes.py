@@ -1,9 +1,15 @@
 """The sizes of the built-in networks, worked out without torch. A test compares them with the real networks'."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
+
+from spikeleak.errors import InputError
 from spikeleak.networks.catalogue import DENSE_UNITS, cnn_size
+from spikeleak.networks.nir_file import read_graph
 from spikeleak.networks.recipe import Recipe
 
 _CLASSES = 10  # planning does not know them, and the last layer is seldom a large one
@@ -107,9 +113,21 @@ def _reservoir(net: Anatomy, _: Recipe) -> None:
     net.add((_CLASSES,), 2048)
 
 
+def _graph(net: Anatomy, recipe: Recipe) -> None:
+    """As if its nodes were in a row. The check before training says what is wrong with a file."""
+    with suppress(InputError):
+        for node in read_graph(Path(recipe.model).expanduser())[0].nodes.values():
+            stride = max(1, int(np.min(node.get("stride", 1))))
+            net.shape = (net.shape[0], *(math.ceil(side / stride) for side in net.shape[1:]))
+            if "weight" in node and node["type"] != "Scale":
+                outputs, *inputs = node["weight"]
+                net.add((outputs, *(net.shape[1:] if "stride" in node else ())), math.prod(inputs))
+
+
 _LAYERS = {
     "cnn": _cnn,
     "vgg11": _vgg11,
+    "vgg11_standard": _vgg11,
     "resnet18": _resnet18,
     "mico_cnn": _mico_cnn,
     "mico_mlp": _mico_mlp,
@@ -126,5 +144,5 @@ def is_known(recipe: Recipe) -> bool:
 def anatomy(recipe: Recipe, shape: tuple[int, ...]) -> Anatomy:
     """For inputs of this shape. The user's own network is taken to be like `resnet18`, or `mlp` without pictures."""
     net = Anatomy(shape, recipe.width)
-    _LAYERS.get(recipe.model, _resnet18 if len(shape) == 3 else _dense)(net, recipe)
+    _LAYERS.get(recipe.model, _graph if recipe.graph else _resnet18 if len(shape) == 3 else _dense)(net, recipe)
     return net

@@ -13,8 +13,9 @@ from spikeleak.jobs.logs import failure
 def run_of(cell: Cell) -> str:
     """The same for cells whose models come from one run of training, stopped after more or fewer epochs."""
     trained = (cell.ann if cell.settings.method.converted else cell).trained
-    # DP-SGD's noise is set from the number of epochs, and the user's trainer cannot be stopped.
-    if trained.settings.private or trained.settings.trainer or trained.settings.architecture.fixed_features:
+    s = trained.settings
+    # DP-SGD's noise and a cosine are set from the number of epochs, and the user's trainer cannot be stopped.
+    if s.private or s.lr_schedule == "cosine" or s.trainer or s.architecture.fixed_features:
         return trained.family
     return Cell(settings=trained.settings.reset("epochs"), source=trained.source, files=trained.files).family
 

@@ -87,7 +87,7 @@ def _assess(
 ) -> CellMetrics:
     s, evidence = cell.settings, _evidence(cell, layout, attacks, membership, counts)
     ground_truth = ground_truth_of(s, records, membership, evidence.challenge)
-    if s.hooks or cell.audits_own:  # the built-in loop trains a built-in network on its mean
+    if not s.trained_on_mean or cell.audits_own:
         evidence = evidence.decoded(ground_truth.targets, own_loss="loss" in s.hooks)
     targets = [OWN] if cell.audits_own else [cell.model(cell.slots[target]) for target in ground_truth.targets]
     ids = ground_truth.ids(records.ids[membership.rows])

@@ -20,6 +20,7 @@ from spikeleak.hooks import is_hook, resolve
 from spikeleak.jobs.ground_truth import ground_truth_of
 from spikeleak.networks.catalogue import FACTORY
 from spikeleak.networks.encodable import require_encodable
+from spikeleak.networks.training.class_weights import require_weight_for_each
 from spikeleak.store.dp_claims import data_objections, start_objections
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ def _check_network(cell: Cell, store: Records, membership: Membership, gradients
     trained, members = trained if s.method.converted else inputs, np.flatnonzero(membership.member[0])
     if s.initial_weights:
         first_network(trained, fast=False)
-    tried = try_own_code(trained, members, gradients_for) if s.hooks else None
+    tried = try_own_code(trained, members, gradients_for) if s.hooks or s.graph else None
     if s.target_weights:
         path = Path(s.target_weights).expanduser()
         with seeded(1):
@@ -68,7 +69,7 @@ def _warn_of_void_guarantees(plan: Plan, stores: dict[str, Records]) -> None:
         if not s.private or cell.audits_own:
             continue
         objections = list(data_objections(cell, plan.layout))
-        if (s.own_forward or s.initial_weights) and not s.public_weights:
+        if (s.own_layers or s.initial_weights) and not s.public_weights:
             if (network := s.reset("seed", "epochs", "pool_size")) not in starts:
                 starts[network] = _trained_start(cell, stores[cell.data])
             objections += start_objections(cell, starts[network])
@@ -130,6 +131,7 @@ def check(plan: Plan) -> None:
         s, store = cell.settings, stores[cell.data]
         with located(where):
             require_encodable(s.encoding, store)
+            require_weight_for_each(s, len(store.classes))
             key = tuple(getattr(s, name) for name in MEMBERSHIP)
             if key not in splits:
                 splits[key] = draw(s.membership, store.table)
@@ -139,7 +141,7 @@ def check(plan: Plan) -> None:
                 raise InputError(f"model: {s.model} needs at least {s.architecture.min_side} pixels a side.")
             gradients_for = _needs_gradients(plan.attacks[cell.id]) if cell.id in plan.attacks else "the challenge"
             ground_truth = (s.reset("seed", "epochs", "pool_size"), gradients_for)
-            if (s.hooks or s.target_weights or s.initial_weights) and ground_truth not in tried:
+            if (s.hooks or s.graph or s.target_weights or s.initial_weights) and ground_truth not in tried:
                 tried.add(ground_truth)
                 _check_network(cell, store, splits[key], gradients_for)
     _warn_of_void_guarantees(plan, stores)

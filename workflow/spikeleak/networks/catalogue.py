@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from spikeleak.data.kinds import ALL_KINDS, SPATIAL, Kind
@@ -56,6 +57,9 @@ MODELS = {
         scheduled={"logit_scale": 4.0},
     ),
     "vgg11": Architecture("networks.models.architectures:vgg11", ("normalization", "pooling")),
+    "vgg11_standard": Architecture(
+        "networks.models.architectures:vgg11_standard", ("normalization", "pooling", "dropout")
+    ),
     "resnet18": Architecture("networks.models.architectures:resnet18", ("normalization", "pooling")),
     "mico_cnn": Architecture(
         "networks.models.architectures:mico_cnn", (), convertible=False, standardize=True, min_side=16
@@ -76,7 +80,12 @@ MODELS = {
 }
 FACTORY = Architecture("networks.user_code.factory:from_factory", (), ALL_KINDS, convertible=False)
 # The factory's argument that carries each setting. A factory without it would ignore the setting unnoticed.
-CARRIED_BY = {"width": "width", "neuron": "activation", "surrogate": "activation", "tau": "activation"}
+CARRIED_BY = {"width": "width"} | dict.fromkeys(("neuron", "surrogate", "tau", "neuron_options"), "activation")
+
+
+def is_graph(path: str | Path | None) -> bool:
+    """Whether a setting names a NIR file."""
+    return str(path).lower().endswith(".nir")
 
 
 @dataclass(frozen=True)
@@ -107,4 +116,22 @@ NEURONS = {
 SURROGATES = {
     "atan": "networks.models.neurons:atan",
     "piecewise_leaky_relu": "networks.models.neurons:piecewise_leaky_relu",
+}
+# SpikingJelly's classes, at their default constants. No kernel covers them.
+OTHER_SURROGATES = {
+    "sigmoid": "Sigmoid",
+    "soft_sign": "SoftSign",
+    "super_spike": "SuperSpike",
+    "erf": "Erf",
+    "rect": "Rect",
+    "piecewise_quadratic": "PiecewiseQuadratic",
+    "piecewise_exp": "PiecewiseExp",
+    "nonzero_sign_log_abs": "NonzeroSignLogAbs",
+    "squarewave_fourier_series": "SquarewaveFourierSeries",
+    "s2nn": "S2NN",
+    "q_pseudo_spike": "QPseudoSpike",
+    "leaky_k_relu": "LeakyKReLU",
+    "fake_numerical_gradient": "FakeNumericalGradient",
+    "log_tailed_relu": "LogTailedReLU",
+    "deterministic_pass": "DeterministicPass",
 }

@@ -111,7 +111,7 @@ class Inputs:
             x = self.raw(positions)
         if augmentation.on_batch:
             x = resolve(augmentation.on_batch)(x.flatten(1, -3), self.send(draws), self.mirror).view(x.shape)
-        return augment(self.recipe.augmentation, x, draws) if augmentation.own else x
+        return augment(self.recipe.augmentation, x, draws, self.recipe.augmentation_options) if augmentation.own else x
 
     def scaled(self, x: Tensor) -> Tensor:
         """Raw records in the range that the network expects. Each is scaled alone, whatever its batch mates."""

@@ -38,12 +38,12 @@ def start_objections(cell: Cell, trained_start: str | None) -> Iterator[str]:
             f"initial_weights: {s.initial_weights} may have seen the records before DP-SGD. If it saw none of them, "
             "state `public_weights: true`."
         )
-    if not s.own_forward or s.initial_weights or s.public_weights or trained_start == "":
+    if not s.own_layers or s.initial_weights or s.public_weights or trained_start == "":
         return
-    key = "model" if "model" in s.hooks else "predict"
+    key = s.own_layers
     yield (
-        f"{key}: {s.hooks[key]} {trained_start or 'was trained without a check of its first weights'}, so it may have "
-        "seen the records before DP-SGD. If its start saw none of them, state `public_weights: true`."
+        f"{key}: {getattr(s, key)} {trained_start or 'was trained without a check of its first weights'}, so it may "
+        "have seen the records before DP-SGD. If its start saw none of them, state `public_weights: true`."
     )
 
 

@@ -7,11 +7,14 @@ import math
 from dataclasses import dataclass
 
 from spikingjelly.activation_based import layer
+from spikingjelly.activation_based.neuron import BaseNode
 from torch import Tensor, nn
 
+from spikeleak.errors import InputError
 from spikeleak.networks.catalogue import cnn_size
 from spikeleak.networks.models.network import Residual, Stack
 from spikeleak.networks.models.neurons import make_neuron
+from spikeleak.networks.nir_file import Blueprint
 from spikeleak.networks.recipe import Recipe
 
 VOTERS = 10
@@ -26,6 +29,7 @@ class Parts:
     classes: int
     still: bool = True
     sample: Tensor | None = None  # a few records [T, B, ...] on which to try the user's code
+    blueprint: Blueprint | None = None  # a stored model's, in place of its NIR file
 
     @property
     def spiking(self) -> bool:
@@ -34,9 +38,17 @@ class Parts:
     def scaled(self, units: int) -> int:
         return max(1, round(units * self.recipe.width))
 
-    def activation(self, plain: type[nn.Module] = nn.ReLU, step_mode: str = "m") -> nn.Module:
+    def neurons(self, step_mode: str = "m") -> BaseNode:
         recipe = self.recipe
-        return make_neuron(recipe.neuron, recipe.surrogate, step_mode, recipe.tau) if self.spiking else plain()
+        node = make_neuron(recipe.neuron, recipe.surrogate, step_mode, recipe.tau, recipe.neuron_options)
+        for setting in getattr(node, "ignores", ()):
+            if getattr(recipe, setting) != Recipe.model_fields[setting].default:
+                argument = "surrogate_function" if setting == "surrogate" else setting
+                raise InputError(f"{setting}: {recipe.neuron} would ignore it. Give it a parameter named `{argument}`.")
+        return node
+
+    def activation(self, plain: type[nn.Module] = nn.ReLU, step_mode: str = "m") -> nn.Module:
+        return self.neurons(step_mode) if self.spiking else plain()
 
     def convolution(self, inputs: int, outputs: int, size: int = 3, stride: int = 1) -> list[nn.Module]:
         layers = [layer.Conv2d(inputs, outputs, size, stride, size // 2, bias=False, step_mode="m")]
@@ -87,7 +99,7 @@ def cnn(parts: Parts) -> Stack:
     return parts.network(layers, VOTERS)
 
 
-def vgg11(parts: Parts) -> Stack:
+def vgg11(parts: Parts, drops_out: bool = False) -> Stack:
     layers, channels = parts.three_channels()
     height, width = parts.shape[1:]
     for stage in ((64,), (128,), (256, 256), (512, 512), (512, 512)):
@@ -98,15 +110,22 @@ def vgg11(parts: Parts) -> Stack:
             layers.append(parts.pool())
             height, width = height // 2, width // 2
     hidden = parts.scaled(4096)
-    layers += [
-        layer.Flatten(step_mode="m"),
-        layer.Linear(channels * height * width, hidden),
-        parts.activation(),
-        layer.Linear(hidden, hidden),
-        parts.activation(),
-        layer.Linear(hidden, parts.classes),
-    ]
-    return parts.network(layers)
+    layers.append(layer.Flatten(step_mode="m"))
+    for inputs in (channels * height * width, hidden):
+        layers += [layer.Linear(inputs, hidden), parts.activation(), *([parts.dropout()] if drops_out else [])]
+    return parts.network([*layers, layer.Linear(hidden, parts.classes)])
+
+
+def vgg11_standard(parts: Parts) -> Stack:
+    """With the dropouts and the first weights of torchvision's and SpikingJelly's VGG."""
+    network = vgg11(parts, drops_out=True)
+    for each in network.body:
+        if isinstance(each, nn.Conv2d) and each.kernel_size != (1, 1):  # the one for two polarities is not VGG's
+            nn.init.kaiming_normal_(each.weight, mode="fan_out", nonlinearity="relu")
+        elif isinstance(each, nn.Linear):
+            nn.init.normal_(each.weight, std=0.01)
+            nn.init.zeros_(each.bias)
+    return network
 
 
 def resnet18(parts: Parts) -> Stack:

@@ -15,10 +15,10 @@ from spikeleak.networks.kernels.runner import accelerate
 from spikeleak.networks.models.architectures import Parts
 from spikeleak.networks.models.conversion import convert
 from spikeleak.networks.models.network import Network, Stack
-from spikeleak.networks.models.neurons import make_neuron
 from spikeleak.networks.models.outputs import usual_loss
 from spikeleak.networks.models.quantisation import quantise
 from spikeleak.networks.models.weights import restore
+from spikeleak.networks.nir_file import Blueprint
 from spikeleak.networks.recipe import Recipe
 from spikeleak.networks.user_code.factory import own_network
 
@@ -37,16 +37,22 @@ def _built_in(parts: Parts) -> Stack:
         _wake(network.body)
     if recipe.output_fires:
         seen_once = parts.still and not (recipe.method.spikes or recipe.encoded)
-        neurons = make_neuron(recipe.neuron, recipe.surrogate, "m", recipe.tau)
-        network.end_in(neurons, hold=recipe.time_steps if seen_once else 1)
+        network.end_in(parts.neurons(), hold=recipe.time_steps if seen_once else 1)
+    if key := next((key for key in ("neuron", "surrogate") if key in recipe.hooks), None):
+        network.culprit = f"{key}: {recipe.hooks[key]}"
     return network
 
 
 def build(
-    recipe: Recipe, shape: tuple[int, ...], classes: int, still: bool = True, sample: Tensor | None = None
+    recipe: Recipe,
+    shape: tuple[int, ...],
+    classes: int,
+    still: bool = True,
+    sample: Tensor | None = None,
+    blueprint: Blueprint | None = None,
 ) -> Network:
     """An untrained network. Under `conversion` it is the source ANN. The user's code is tried on `sample`."""
-    parts = Parts(recipe, shape, classes, still, sample)
+    parts = Parts(recipe, shape, classes, still, sample, blueprint)
     make = resolve(FACTORY.builder) if recipe.architecture is FACTORY else _built_in
     network: Network = own_network(make, parts) if recipe.own_forward else make(parts)
     network.input_shape = (recipe.steps(still), *shape)
@@ -54,16 +60,23 @@ def build(
     network.kind = replace(network.kind, scale=1.0 if loss == "mse" else recipe.logit_scale)
     if recipe.own_forward and not recipe.trainer:
         network.settings |= {"loss": loss} | ({"logit_scale": None} if loss == "mse" else {})
+    if "neuron" in recipe.hooks:
+        network.settings |= {name: None for layer in network.modules() for name in getattr(layer, "ignores", ())}
     if encoder := ENCODINGS[recipe.encoding]:
         network.encoder = resolve(encoder)
     return network
 
 
 def blank(
-    recipe: Recipe, shape: tuple[int, ...], classes: int, still: bool = True, sample: Tensor | None = None
+    recipe: Recipe,
+    shape: tuple[int, ...],
+    classes: int,
+    still: bool = True,
+    sample: Tensor | None = None,
+    blueprint: Blueprint | None = None,
 ) -> Network:
     """A network that the recipe's stored weights fit."""
-    network = build(recipe, shape, classes, still, sample)
+    network = build(recipe, shape, classes, still, sample, blueprint)
     if recipe.method.converted:
         assert isinstance(network, Stack)
         return convert(network, {})
@@ -81,7 +94,9 @@ def network_for(inputs: Inputs, fast: bool = True, weights: Path | None = None) 
         if recipe.weight_bits:
             quantise(network, recipe.weight_bits)
     network.to(inputs.device)
-    return accelerate(network, inputs.device) if fast and recipe.kernels == "fast" else network
+    # A reservoir's fast path remembers its answers, and the user's neurons may be random.
+    fast = fast and recipe.kernels == "fast" and not (recipe.architecture.fixed_features and recipe.own_layers)
+    return accelerate(network, inputs.device) if fast else network
 
 
 def first_network(inputs: Inputs, fast: bool = True) -> Network:

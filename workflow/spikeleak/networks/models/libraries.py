@@ -1,9 +1,10 @@
-"""Layers of neurons from SpikingJelly, snnTorch, Norse and Sinabs. They are recognised by name, with no import."""
+"""Layers of neurons from SpikingJelly, snnTorch, Norse and Sinabs. They are recognised by their classes' names."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
+from spikingjelly.activation_based.neuron import BaseNode
 from torch import Tensor, nn
 
 _SETTINGS = {  # SpikingJelly's classes, as values of `neuron`
@@ -24,6 +25,20 @@ def descends(module: nn.Module, *prefixes: str) -> bool:
 def first_tensor(returned: Any) -> Any:
     """A layer's outputs, without the state that some return beside them."""
     return returned[0] if isinstance(returned, tuple | list) and returned else returned
+
+
+class SelfReporting(BaseNode):
+    """Our own layers of neurons, which pass for SpikingJelly's: those of a NIR graph, and those around the user's."""
+
+    fires = True
+
+    def __init__(self, label: str) -> None:
+        super().__init__(step_mode="m")
+        self.label = label
+
+    def potentials(self, current: Tensor) -> Tensor:
+        """Before the reset, from rest. Both are [T, B, ...]."""
+        raise NotImplementedError
 
 
 @dataclass
@@ -79,10 +94,14 @@ class SpikingJelly(Neurons):
 
     @property
     def name(self) -> str:
+        if isinstance(self.layer, SelfReporting):
+            return self.layer.label
         return _SETTINGS.get(type(self.layer).__name__, super().name)
 
     @property
     def fires(self) -> bool:
+        if isinstance(self.layer, SelfReporting):
+            return self.layer.fires
         return not any("NonSpiking" in kind.__name__ for kind in type(self.layer).__mro__)
 
     @property
@@ -162,7 +181,10 @@ class Sinabs(Neurons):
 
 def neurons_of(network: nn.Module) -> list[Neurons]:
     libraries = (SpikingJelly, SnnTorch, Norse, Sinabs)
-    return [kind(layer) for layer in network.modules() for kind in libraries if descends(layer, *kind.classes)]
+    wrappers = [layer for layer in network.modules() if isinstance(layer, SelfReporting)]
+    wrapped = {part for wrapper in wrappers for child in wrapper.children() for part in child.modules()}
+    layers = (layer for layer in network.modules() if layer not in wrapped)
+    return [kind(layer) for layer in layers for kind in libraries if descends(layer, *kind.classes)]
 
 
 def by_prefix(network: nn.Module) -> dict[str, Neurons]:

@@ -9,6 +9,7 @@ import torch
 from spikingjelly.activation_based import base, neuron
 from torch import Tensor, nn
 
+from spikeleak.errors import InputError
 from spikeleak.networks.models.neurons import potentials
 from spikeleak.networks.models.outputs import Logits, OutputKind, Spikes
 
@@ -35,6 +36,7 @@ class Network(nn.Module):
         self.runner: Runner | None = None  # fast kernels, in place of the layers' own forward
         self.encoder: Encoder | None = None  # turns the inputs into spikes
         self.settings: dict[str, Any] = {}  # the values of settings that the user's factory decided, for the tables
+        self.culprit = ""  # how a message about the user's code in it starts; empty if it has none
 
     @property
     def votes(self) -> int:
@@ -78,6 +80,12 @@ class Network(nn.Module):
         for module in self.modules():
             if isinstance(module, base.MemoryModule):
                 module.reset()
+
+
+def require_spikes(values: Tensor, culprit: str) -> None:
+    """Of output neurons. Attacks count their spikes, and rounding other values would hide what those reveal."""
+    if ((values * (values - 1)).abs() > 1e-4).any():
+        raise InputError(f"{culprit} gives values other than 0 and 1. Let it fire spikes, or use `readout: membrane`.")
 
 
 class Residual(nn.Module):
@@ -155,6 +163,8 @@ class Stack(Network):
 
     def _vote(self, current: Tensor) -> Tensor:
         values = current if self.output is None else self._run(nn.Sequential(self.output), current)
+        if self.culprit and self.output is not None and not self.training:
+            require_spikes(values, self.culprit)
         return values if self.group == 1 else values.unflatten(-1, (-1, self.group)).mean(-1)
 
     def forward(self, x: Tensor) -> Tensor:

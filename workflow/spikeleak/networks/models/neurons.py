@@ -1,15 +1,19 @@
 """Spiking neurons and surrogate gradients, at SpikingJelly's other constants, with a detached reset."""
 
 import copy
+from collections.abc import Mapping
+from typing import Any
 
 import torch
 from spikingjelly.activation_based import neuron, surrogate
 from torch import Tensor, nn
 
-from spikeleak.hooks import resolve
-from spikeleak.networks.catalogue import NEURONS, SURROGATES
+from spikeleak.hooks import is_hook, resolve
+from spikeleak.networks.catalogue import NEURONS, OTHER_SURROGATES, SURROGATES
 from spikeleak.networks.gpu.neurons import fused
 from spikeleak.networks.kernels.equation import Dynamics, dynamics_of
+from spikeleak.networks.models.libraries import SelfReporting
+from spikeleak.networks.user_code.neurons import OwnSurrogate, own_neurons
 
 
 def atan() -> nn.Module:
@@ -20,29 +24,29 @@ def piecewise_leaky_relu() -> nn.Module:
     return surrogate.PiecewiseLeakyReLU(w=1.0, c=0.01)
 
 
-def lif(gradient: nn.Module, tau: float) -> neuron.BaseNode:
+def lif(gradient: nn.Module, tau: float, **levels: Any) -> neuron.BaseNode:
     """h = v + (x - v) / tau"""
-    return neuron.LIFNode(tau=tau, surrogate_function=gradient, detach_reset=True)
+    return neuron.LIFNode(tau=tau, surrogate_function=gradient, detach_reset=True, **levels)
 
 
-def plif(gradient: nn.Module, tau: float) -> neuron.BaseNode:
+def plif(gradient: nn.Module, tau: float, **levels: Any) -> neuron.BaseNode:
     """h = v + (x - v) sigmoid(w), with one learned w a layer"""
-    return neuron.ParametricLIFNode(init_tau=tau, surrogate_function=gradient, detach_reset=True)
+    return neuron.ParametricLIFNode(init_tau=tau, surrogate_function=gradient, detach_reset=True, **levels)
 
 
-def eif(gradient: nn.Module, tau: float) -> neuron.BaseNode:
+def eif(gradient: nn.Module, tau: float, **levels: Any) -> neuron.BaseNode:
     """h = v + (x - v + exp(v - 0.8)) / tau, starting from and resetting to -0.1"""
-    return neuron.EIFNode(tau=tau, surrogate_function=gradient, detach_reset=True)
+    return neuron.EIFNode(tau=tau, surrogate_function=gradient, detach_reset=True, **levels)
 
 
-def izhikevich(gradient: nn.Module, tau: float) -> neuron.BaseNode:
+def izhikevich(gradient: nn.Module, tau: float, **levels: Any) -> neuron.BaseNode:
     """h = v + (x + (v + 0.1)(v - 0.8)) / tau. At the default a = b = 0 the recovery current stays 0."""
-    return neuron.IzhikevichNode(tau=tau, surrogate_function=gradient, detach_reset=True)
+    return neuron.IzhikevichNode(tau=tau, surrogate_function=gradient, detach_reset=True, **levels)
 
 
-def integrate_and_fire(gradient: nn.Module, _tau: float) -> neuron.BaseNode:
+def integrate_and_fire(gradient: nn.Module, _tau: float, **levels: Any) -> neuron.BaseNode:
     """h = v + x"""
-    return neuron.IFNode(surrogate_function=gradient, detach_reset=True)
+    return neuron.IFNode(surrogate_function=gradient, detach_reset=True, **levels)
 
 
 def subtracting() -> neuron.BaseNode:
@@ -50,8 +54,20 @@ def subtracting() -> neuron.BaseNode:
     return neuron.IFNode(v_reset=None, surrogate_function=atan(), detach_reset=True, step_mode="m")
 
 
-def make_neuron(name: str, gradient: str, step_mode: str = "m", tau: float = 2.0) -> neuron.BaseNode:
-    node = resolve(NEURONS[name])(resolve(SURROGATES[gradient])(), tau)
+def make_surrogate(name: str) -> nn.Module:
+    if is_hook(name):
+        return OwnSurrogate(name)
+    return resolve(SURROGATES[name])() if name in SURROGATES else getattr(surrogate, OTHER_SURROGATES[name])()
+
+
+def make_neuron(
+    name: str, gradient: str, step_mode: str = "m", tau: float = 2.0, options: Mapping[str, Any] | None = None
+) -> neuron.BaseNode:
+    if is_hook(name):
+        node = own_neurons(name, make_surrogate(gradient), tau, options or {})
+    else:
+        levels = {key: None if value is None else float(value) for key, value in (options or {}).items()}
+        node = resolve(NEURONS[name])(make_surrogate(gradient), tau, **levels)
     node.step_mode = step_mode
     return node
 
@@ -86,6 +102,8 @@ def potentials(node: neuron.BaseNode, current: Tensor) -> Tensor:
     SpikingJelly keeps only the potential after reset, and its first step costs a job seconds of imports.
     """
     node.reset()
+    if isinstance(node, SelfReporting):
+        return node.potentials(current)
     if kernel := fused(node):
         return kernel.potentials(current)
     constants = dynamics_of(node)

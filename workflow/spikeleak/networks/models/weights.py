@@ -12,10 +12,12 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from spikeleak.errors import InputError
+from spikeleak.errors import InputError, located
+from spikeleak.networks.catalogue import is_graph
 from spikeleak.networks.gpu.recurrent import allow_gradients_in_evaluation
 from spikeleak.networks.models.libraries import by_prefix, constants, state_keys
 from spikeleak.networks.models.network import Network
+from spikeleak.networks.models.nir_graph import BLUEPRINT, Graph, stored_blueprint
 
 State = dict[str, Tensor]
 _USUAL_KEYS = ("state_dict", "model_state_dict", "module_state_dict", "model", "net")  # in training scripts
@@ -45,6 +47,12 @@ class _SkippedMapping:
 
 
 def _load(path: Path) -> Any:
+    with path.open("rb") as file:
+        if file.read(8) == b"\x89HDF\r\n\x1a\n":
+            raise InputError(
+                f"{path}: is an HDF5 file, such as a NIR graph, and not a state dict. A graph's name must end in .nir, "
+                "and it must be the `model` too."
+            )
     if path.suffix == ".safetensors":
         return load_file(path)
     try:
@@ -167,19 +175,48 @@ def require_same_constants(restored: Network, fresh: Network, trained: Network, 
             )
 
 
+def _states_for(module: torch.nn.Module, path: Path) -> dict[str, State]:
+    if not isinstance(module, Graph):
+        return read_states(path)
+    if is_graph(path):
+        return {"": module.state_in(path)}
+    states = read_states(path)
+    with located(f"{path}: "):
+        for state in (state for state in states.values() if BLUEPRINT in state):
+            module.require_same(stored_blueprint(state))
+    return states
+
+
+def _why_not(network: Network, state: State, wanted: State, ignored: set[str]) -> str:
+    layers = by_prefix(network.stored)
+    owners = {name: layers.get(name.removesuffix(name.rpartition(".")[2])) for name in wanted if name not in state}
+    learned = {name: owner.name for name, owner in owners.items() if owner and name not in ignored}
+    if learned and not _mismatch(state, wanted, ignored | set(learned)):
+        name = next(iter(learned))
+        return (
+            f"has the model's weights, but not {name}, which its {learned[name]} neurons learn. Save the spiking "
+            "network, or build it with that value fixed."
+        )
+    return f"is another architecture: {_mismatch(state, wanted, ignored | set(learned))}."
+
+
 def restore(network: Network, path: Path) -> Network:
     network.rest()
     wanted = network.stored.state_dict()
     ignored = state_keys(network.stored) | {name for name in wanted if name.rpartition(".")[2] in _BOOKKEEPING}
     readings = {
         f"{place}.{prefix}".strip("."): reading
-        for place, state in read_states(path).items()
+        for place, state in _states_for(network.stored, path).items()
         for prefix, reading in _readings(state, wanted)
     }
     fitting = [place for place, state in readings.items() if not _mismatch(state, wanted, ignored)]
+    if not fitting:  # an ANN that was saved before its conversion has no neurons, so theirs stay as they were built
+        fixed = {name: wanted[name] for name in constants(network.stored)}
+        readings = {place: fixed | state for place, state in readings.items()}
+        fitting = [place for place, state in readings.items() if not _mismatch(state, wanted, ignored)]
     if not fitting:
         nearest = max(readings.values(), key=lambda state: len(set(state) & set(wanted)))
-        raise InputError(f"{path}: is another architecture: {_mismatch(nearest, wanted, ignored)}.")
+        raise InputError(f"{path}: {_why_not(network, nearest, wanted, ignored)}")
     if len(fitting) > 1:
         raise InputError(f"{path}: holds several models that fit: {', '.join(fitting)}. Save the one to audit alone.")
     kept = {name: tensor for name, tensor in readings[fitting[0]].items() if name not in ignored}

@@ -31,7 +31,7 @@ def answers_to(network: Network, inputs: Inputs, copies: Iterable[Tensor], recor
     """Rates or logits [B, copies, classes], on the CPU, for copies [T, B, ...] of this many records."""
     passes = [network(x).cpu() for x in joined(inputs, copies)]
     answers = [{"outputs": network.kind.mean(each)} for each in passes]
-    if inputs.recipe.hooks:  # they take room, and the built-in loop trains a built-in network on its mean
+    if not inputs.recipe.trained_on_mean:  # they take room
         answers = [found | other_decodings(network, each) for found, each in zip(answers, passes, strict=True)]
     stacked = {name: torch.cat([each[name] for each in answers]).unflatten(0, (-1, records)) for name in answers[0]}
     return {name: each.transpose(0, 1).contiguous() for name, each in stacked.items()}

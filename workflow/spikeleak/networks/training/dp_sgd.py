@@ -17,7 +17,7 @@ from spikeleak.networks.guarantee import Guarantee
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.network import Network
 from spikeleak.networks.randomness import fill_gpu, secret_generator, secret_integers, secret_normal
-from spikeleak.networks.training.objective import Objective, make_objective
+from spikeleak.networks.training.objective import Objective, training_objective
 from spikeleak.networks.training.optimizer import Optimizer
 from spikeleak.networks.training.per_record_gradients import Factored, Gradients, floats_per_record, record_gradients
 from spikeleak.networks.training.unnoised import refuse_change, unnoised_state
@@ -89,7 +89,7 @@ def clipped_sum(objective: Objective, x: Tensor, targets: Tensor, clip: float, c
 class PrivateStep:
     def __init__(self, network: Network, optimizer: Optimizer, inputs: Inputs, plan: Guarantee, units: Units) -> None:
         self.network, self.optimizer, self.inputs, self.plan, self.units = network, optimizer, inputs, plan, units
-        self.recipe, self.objective = inputs.recipe, make_objective(network, inputs.recipe)
+        self.recipe, self.objective = inputs.recipe, training_objective(network, inputs.recipe)
         self.trained = {name: each for name, each in network.named_parameters() if each.requires_grad}
         self.unnoised = unnoised_state(network)
         self.seeded_noise: torch.Generator | None = None
@@ -171,5 +171,5 @@ class PrivateStep:
         self.optimizer.step()
 
     def require_same_state(self) -> None:
-        if self.recipe.own_forward:  # no built-in network that takes DP keeps any
+        if self.recipe.own_layers:  # no built-in network that takes DP keeps any
             refuse_change(self.unnoised, unnoised_state(self.network))

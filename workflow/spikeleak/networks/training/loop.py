@@ -20,6 +20,7 @@ from spikeleak.networks.schedule import scheduled
 from spikeleak.networks.training import checkpoint
 from spikeleak.networks.training.accounting import certify
 from spikeleak.networks.training.averaging import add_to_average, averaged, swap_average
+from spikeleak.networks.training.class_weights import with_class_weights
 from spikeleak.networks.training.dp_sgd import PrivateStep, Units
 from spikeleak.networks.training.learner import History, Model, is_finite
 from spikeleak.networks.training.optimizer import make_optimizer
@@ -93,7 +94,8 @@ class Loop:
         assert self.people is not None or inputs.recipe.dp_unit == "record"
         units = Units(members, None if self.people is None else self.people[members])
         count = self.nominal_units or len(units)
-        inputs = inputs.under(recipe := scheduled(inputs.recipe, count))
+        recipe = with_class_weights(inputs.recipe, inputs.labels.cpu().numpy()[members], inputs.classes)
+        inputs = inputs.under(recipe := scheduled(recipe, count))
         seed_all(derive(recipe.seed, "weights", role))
         network, start = first_network(inputs), trained_start(inputs) if recipe.private else None
         network.settings |= {name: getattr(recipe, name) for name in recipe.auto}
@@ -114,7 +116,7 @@ class Loop:
             step = make_step(network, optimizer, recipe, inputs.sequence)
         spoke = time.monotonic()
         for epoch in range(len(history) + 1, recipe.epochs + 1):
-            optimizer.set_rate(recipe.learning_rate * recipe.lr_decay ** (epoch - 1))
+            optimizer.set_rate(recipe.rate(epoch))
             network.train()
             row = _train_epoch(step, inputs, members, role, epoch)
             # A neuron that is fed NaN stays silent, so an SNN's loss can hide it. Under DP, the loss has no noise,

@@ -1,12 +1,14 @@
 """The loss that a network is trained on."""
 
+from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from spikeleak.errors import InputError
-from spikeleak.hooks import accepted, blamed, is_hook, load
+from spikeleak.hooks import accepted, blamed, is_hook, load, with_options
 from spikeleak.losses import LOSSES
 from spikeleak.networks.models.activity import with_hidden_spikes
 from spikeleak.networks.models.network import Network
@@ -64,15 +66,16 @@ class UsualObjective(Objective):
 class OwnObjective(Objective):
     separable = False
 
-    def __init__(self, network: Network, name: str) -> None:
+    def __init__(self, network: Network, name: str, options: Mapping[str, Any]) -> None:
         super().__init__(network, name)
         self.function = load("loss", name)
+        self.options = with_options(self.function, "loss", name, {}, options)
         self.sees_spikes = bool(accepted(self.function, {"spikes": None}))
 
     def _losses(self, outputs: Tensor, targets: Tensor, spikes: list[Tensor]) -> Tensor:
         outputs = self._scaled(outputs, targets)
         with blamed("loss", self.name):
-            losses = self.function(outputs, targets, **{"spikes": spikes} if self.sees_spikes else {})
+            losses = self.function(outputs, targets, **{"spikes": spikes} if self.sees_spikes else {}, **self.options)
         if not isinstance(losses, Tensor) or losses.shape != (len(targets),):
             got = f"a tensor of shape {list(losses.shape)}" if isinstance(losses, Tensor) else type(losses).__name__
             raise InputError(
@@ -99,11 +102,33 @@ class OwnObjective(Objective):
         return self._losses(outputs, targets, spikes)
 
 
+class Weighted(Objective):
+    """Another objective, times the weight of each record's class. No batch is divided by its weights' sum, as in
+    torch's losses, because that would tie its records together."""
+
+    def __init__(self, plain: Objective, weights: list[float]) -> None:
+        super().__init__(plain.network, plain.name)
+        self.plain, self.separable = plain, plain.separable
+        self.weights = torch.tensor(weights, device=next(plain.network.parameters()).device)
+
+    def of_outputs(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return self.plain.of_outputs(outputs, targets) * (targets * self.weights).sum(1)
+
+    def __call__(self, x: Tensor, targets: Tensor) -> Tensor:
+        return self.plain(x, targets) * (targets * self.weights).sum(1)
+
+
+def training_objective(network: Network, recipe: Recipe) -> Objective:
+    """With the class weights, which attacks leave out."""
+    plain, weights = make_objective(network, recipe), recipe.given_class_weights
+    return Weighted(plain, weights) if weights else plain
+
+
 def make_objective(network: Network, recipe: Recipe) -> Objective:
     if recipe.trainer:
         return UsualObjective(network)
     if is_hook(recipe.loss):
-        return OwnObjective(network, recipe.loss)
+        return OwnObjective(network, recipe.loss, recipe.loss_options)
     # Spikes mean something only as a rate. To a usual ANN each frame is a sample with the recording's label.
     on_the_mean = recipe.method.spikes or recipe.fed_as_snn or recipe.output_fires
     name = network.settings.get("loss", recipe.loss)

@@ -1,4 +1,4 @@
-"""Adam and SGD, through torch's functional forms.
+"""Adam, AdamW and SGD, through torch's functional forms.
 
 The classes in torch.optim import torch's compiler, which slows a small grid by over a tenth (docs/performance.md).
 """
@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
+from torch.optim.adamw import adamw
 from torch.optim.sgd import sgd
 
 from spikeleak.networks.recipe import Recipe
@@ -61,7 +62,7 @@ class Adam(Optimizer):
             if not state:
                 zeros = torch.zeros_like(parameter)
                 state.update(step=self._counter(), exp_avg=zeros, exp_avg_sq=zeros.clone())
-        adam(
+        (adamw if self.recipe.optimizer == "adamw" else adam)(
             parameters,
             gradients,
             exp_avgs=[state["exp_avg"] for state in states],

@@ -70,7 +70,8 @@ Gradients = dict[str, Any]  # a Dense or a Factored for each parameter's name
 
 def _layers(network: Network) -> dict[str, Any] | None:
     """The layers that are trained, or None if the network needs a pass for each record."""
-    if not isinstance(network, Stack) or not usual_layers(network.body):
+    # The user's neurons or surrogate could tie a batch's gradients together.
+    if not isinstance(network, Stack) or network.culprit or not usual_layers(network.body):
         return None
     modules: dict[str, Any] = dict(network.named_modules())
     if any(type(m) in BATCH_NORMS and (m.training or m.running_mean is None) for m in modules.values()):

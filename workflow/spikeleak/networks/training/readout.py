@@ -14,7 +14,7 @@ from spikeleak.networks.guarantee import Guarantee
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.kernels.fixed_layers import digest
 from spikeleak.networks.models.network import Network, Stack
-from spikeleak.networks.randomness import secret_generator
+from spikeleak.networks.randomness import fill_all, secret_generator
 from spikeleak.networks.training.accounting import centring_epochs
 from spikeleak.networks.training.dp_sgd import PrivateStep, Sums, Units, clip_factors
 from spikeleak.networks.training.optimizer import Optimizer
@@ -35,6 +35,8 @@ def _features(network: Stack, inputs: Inputs, width: int) -> Tensor:
         _last.clear()
         unread = Stack([*body[:-1], nn.Identity()], None)
         unread.runner, rng = network.runner, secret_generator() if recipe.secret else generator(recipe.seed, "copies")
+        if recipe.own_layers:  # the user's neurons may be random
+            fill_all(rng)
         features = torch.empty(len(inputs), recipe.copies, width, device=inputs.device)
         for some in inputs.chunks(np.arange(len(inputs))):
             for copy in range(recipe.copies):

@@ -23,7 +23,9 @@ def warn_if_silent(network: Network, inputs: Inputs, members: np.ndarray, role: 
     network.rest()
     if not silent:
         return
-    if "model" in recipe.hooks:
+    if recipe.graph:
+        advice = "Check `model_options.dt`, or raise `learning_rate` or `time_steps`."
+    elif "model" in recipe.hooks:
         advice = "Give its neurons a lower threshold, or end it in a linear layer."
     else:
         advice = "`neuron: if` fires more readily, and with `readout: membrane` the output layer need not fire."

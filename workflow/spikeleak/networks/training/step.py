@@ -10,13 +10,14 @@ from spikeleak.networks.gpu.graphs import GraphedStep, Step
 from spikeleak.networks.gpu.precision import arithmetic, available, bfloat16, needing_float32
 from spikeleak.networks.models.network import Network
 from spikeleak.networks.recipe import Recipe
-from spikeleak.networks.training.objective import make_objective
+from spikeleak.networks.training.objective import training_objective
 from spikeleak.networks.training.optimizer import Optimizer
 
 
 def eager_step(network: Network, optimizer: Optimizer, recipe: Recipe, sequence: Callable[[Tensor], Tensor]) -> Step:
-    objective, precision = make_objective(network, recipe), available(recipe.precision, network, optimizer.device)
+    objective, precision = training_objective(network, recipe), available(recipe.precision, network, optimizer.device)
     exact_layers = needing_float32(network) if precision == "bfloat16" else []
+    clip_norm = 1.0 if recipe.graph else recipe.architecture.clip_norm  # a graph may be recurrent
 
     def step(x: Tensor, targets: Tensor) -> Tensor:
         optimizer.zero_grad()
@@ -24,8 +25,8 @@ def eager_step(network: Network, optimizer: Optimizer, recipe: Recipe, sequence:
             with bfloat16(optimizer.device, exact_layers) if precision == "bfloat16" else nullcontext():
                 losses = objective(sequence(x), targets)
             losses.mean().backward()
-        if recipe.architecture.clip_norm:
-            clip_grad_norm_(optimizer.parameters, recipe.architecture.clip_norm, foreach=True)
+        if clip_norm:
+            clip_grad_norm_(optimizer.parameters, clip_norm, foreach=True)
         optimizer.step()
         if network.runner is None:  # the CPU kernels leave no state
             network.rest()  # neurons would keep the step's autograd graph alive
@@ -38,6 +39,6 @@ def eager_step(network: Network, optimizer: Optimizer, recipe: Recipe, sequence:
 
 def make_step(network: Network, optimizer: Optimizer, recipe: Recipe, sequence: Callable[[Tensor], Tensor]) -> Step:
     step = eager_step(network, optimizer, recipe, sequence)
-    own_code = recipe.own_forward or "loss" in recipe.hooks  # which may branch on values, as no graph can
+    own_code = recipe.own_layers or "loss" in recipe.hooks  # which may branch on values, as no graph can
     graphed = optimizer.capturable and not own_code
     return GraphedStep(step, recipe.batch_size) if graphed else step

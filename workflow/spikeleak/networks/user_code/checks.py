@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from spikeleak.errors import InputError
+from spikeleak.hooks import blamed
 from spikeleak.networks.models.network import Network
 from spikeleak.networks.randomness import seeded
 from spikeleak.networks.training.unnoised import refuse_change, unnoised_state
@@ -61,9 +62,14 @@ def _mixes(network: Network, x: Tensor) -> bool:
     return not _alike(lambda seed: answer(network, first, seed)[1::2], lambda seed: answer(network, second, seed)[1::2])
 
 
-def require_independence(network: OwnNetwork, x: Tensor) -> None:
+def require_independence(network: Network, x: Tensor, training: bool = False) -> None:
     """`x` [T, B, ...] is a few records."""
-    network.eval()
+    network.train(training)
+    fed, fix = (
+        (network.fed, "a `predict` function")
+        if isinstance(network, OwnNetwork)
+        else ("one step [B, ...] at a time", "its reset()")
+    )
     for gain in _GAINS:
         with seeded(0), excited(network, gain):
             try:
@@ -75,27 +81,40 @@ def require_independence(network: OwnNetwork, x: Tensor) -> None:
         if remembers:
             raise InputError(
                 f"{network.culprit} answers the same records differently after another call. Most likely it keeps "
-                "state, which a `predict` function must reset. Or it draws from a generator of its own: use the global "
+                f"state, which {fix} must reset. Or it draws from a generator of its own: use the global "
                 "ones of torch, numpy.random or random, which are seeded."
             )
         if mixes:
             raise InputError(
-                f"{network.culprit} gives an answer for one record that depends on the others in its batch. Most "
-                "likely it takes the batch axis for time: SpikingJelly's multi-step networks are fed [T, B, ...], and "
-                "a `predict` function can feed any other order. Or it normalises over the batch in evaluation mode."
+                f"{network.culprit} gives an answer for one record that depends on the others in its batch. It "
+                f"was fed {fed}. Most likely it takes the batch axis for time, or it normalises over the batch."
+                + (" A `predict` function can feed it in any way." if isinstance(network, OwnNetwork) else "")
             )
 
 
-def require_no_unnoised_state(network: OwnNetwork, x: Tensor) -> None:
+def _training_pass(network: Network, x: Tensor) -> Tensor:
+    """The outputs' gradients, as one vector. A surrogate that adapts changes these, and no answer."""
+    with seeded(0):
+        outputs = network(x)
+    weights = [each for each in network.parameters() if each.requires_grad]
+    if not (outputs.requires_grad and weights):
+        return torch.zeros(1)
+    with blamed("dp_epsilon", f"the backward pass of {network.culprit}"):
+        found = torch.autograd.grad((outputs + 1).square().sum(), weights, materialize_grads=True)
+    return torch.cat([each.to_dense().flatten() for each in found])
+
+
+def require_no_unnoised_state(network: Network, x: Tensor) -> None:
     """Under DP, nothing but the noised gradient may carry a record into the model, or on to the next record."""
     for gain in _GAINS[:3]:
         with seeded(0), excited(network, gain):
             before = unnoised_state(network, parameters=True)
-            first = answer(network.train(), x)
-            network(x.roll(1, 1) / 2)  # with gradients, as in training
+            first, gradients = answer(network.train(), x), _training_pass(network, x)
+            _training_pass(network, x.roll(1, 1) / 2)
             refuse_change(before, unnoised_state(network, parameters=True))
-            if not same(first, answer(network, x)):
+            if not (same(first, answer(network, x)) and same(gradients, _training_pass(network, x))):
                 raise InputError(
-                    f"dp_epsilon: {network.hook} remembers earlier training passes, so one record would change the "
-                    "gradients of others, beyond dp_clip. Remove whatever it adapts outside the optimizer."
+                    f"dp_epsilon: {network.culprit.partition(': ')[2]} remembers earlier training passes, so one "
+                    "record would change the gradients of others, beyond dp_clip. Remove whatever it adapts outside "
+                    "the optimizer."
                 )

@@ -1,4 +1,4 @@
-"""The user's own network, from `package.module:factory`, and any network under the user's `predict`."""
+"""The user's own network, from `package.module:factory` or a NIR file, and any network under the user's `predict`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +11,7 @@ from spikeleak.hooks import accepted, blamed, load, with_options
 from spikeleak.networks.catalogue import CARRIED_BY
 from spikeleak.networks.models.architectures import Parts
 from spikeleak.networks.models.libraries import Neurons, neurons_of
+from spikeleak.networks.models.nir_graph import graph_of
 from spikeleak.networks.randomness import seeded
 from spikeleak.networks.recipe import Recipe
 from spikeleak.networks.user_code.calling import Predicted, direct
@@ -40,6 +41,8 @@ def _arguments(factory: Callable[..., Any], parts: Parts) -> dict[str, Any]:
 
 
 def from_factory(parts: Parts) -> nn.Module:
+    if parts.recipe.graph:
+        return graph_of(parts.recipe, parts.shape, parts.blueprint)
     name = parts.recipe.model
     factory = load("model", name)
     arguments = with_options(factory, "model", name, _arguments(factory, parts), parts.recipe.model_options)
@@ -56,7 +59,8 @@ def _wrap(module: nn.Module, parts: Parts) -> OwnNetwork:
         feed = Predicted(load("predict", recipe.predict), parts.classes, parts.still)
         network = OwnNetwork(module, feed, "predict", recipe.predict)
     else:
-        network = OwnNetwork(module, direct(module, neurons_of(module), parts.classes), "model", recipe.model)
+        called = direct(module, neurons_of(module), parts.classes, (recipe.steps(parts.still), *parts.shape))
+        network = OwnNetwork(module, called, "model", recipe.model)
     # Made-up records, so that layers which size themselves learn nothing. Two sizes show which axis is the batch.
     for batch in (2, 3):
         x = torch.rand(recipe.steps(parts.still), batch, *parts.shape)
@@ -64,7 +68,10 @@ def _wrap(module: nn.Module, parts: Parts) -> OwnNetwork:
             with torch.no_grad():
                 network.eval()(x)
         except InputError as error:
-            advice = "" if recipe.predict else " If it must be called another way, give a `predict` function."
+            if recipe.graph and not recipe.predict:
+                raise
+            how = f" They came {network.fed}. If it must be called another way, give a `predict` function."
+            advice = "" if recipe.predict else how
             raise InputError(f"{str(error).rstrip('.')}. It was fed records of shape {parts.shape}.{advice}") from None
     network.rest()
     return network
@@ -110,7 +117,9 @@ def own_network(make: Callable[[Parts], nn.Module], parts: Parts) -> OwnNetwork:
         traits = probe(twin, torch.rand(steps, 8, *parts.shape) if parts.sample is None else parts.sample)
     traits.apply(network)
     firing = [network.neurons[number] for number in traits.called if network.neurons[number].fires]
-    if not recipe.predict:
+    if recipe.graph:
+        network.settings = {"neuron": "+".join(sorted({each.name for each in firing})) or None}
+    elif not recipe.predict:
         _require_strategy(recipe, firing)
     if "model" in recipe.hooks:
         network.settings = _settings(parts, firing)

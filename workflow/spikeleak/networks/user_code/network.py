@@ -14,7 +14,7 @@ from spikeleak.networks.models.libraries import Neurons, neurons_of
 from spikeleak.networks.models.network import Answers, Network
 from spikeleak.networks.models.neurons import potentials
 from spikeleak.networks.models.outputs import Logits, Spikes
-from spikeleak.networks.user_code.calling import Feed, Misshapen, Returned
+from spikeleak.networks.user_code.calling import Direct, Feed, Misshapen, Returned
 
 
 def _per_channel(values: Tensor) -> Tensor:
@@ -28,20 +28,35 @@ class OwnNetwork(Network):
     def __init__(self, module: nn.Module, feed: Feed, key: str, hook: str) -> None:
         super().__init__()
         self.module, self.feed, self.key, self.hook = module, feed, key, hook
-        self.neurons = neurons_of(module)
+        self.culprit, self.neurons = f"{key}: {hook}", neurons_of(module)
         self.kind = Logits()
         self.output_steps = 1
         self.last: Neurons | None = None  # whose potential is the membrane, where the user's code returns none
         self.bounded = False  # takes inputs from 0 to 1 only, as a Bernoulli encoder does
+        self.single_output = False  # for two classes
 
     @property
     def stored(self) -> nn.Module:
         return self.module
 
     @property
-    def culprit(self) -> str:
-        """How a message about it starts."""
-        return f"{self.key}: {self.hook}"
+    def fed(self) -> str:
+        """How it is called, for messages."""
+        if not isinstance(self.feed, Direct):
+            return "records [B, ...]"
+        libraries = " and ".join(sorted({each.library for each in self.neurons})) or "no"
+        return f"{self.feed.described}, as a network with {libraries} neurons"
+
+    def _two_classes(self, outputs: Tensor) -> Tensor:
+        """From [T, B, 1]: the logit, the probability or the firing rate of the second class."""
+        if type(self.kind) is Logits:
+            return torch.cat([torch.zeros_like(outputs), outputs], -1)
+        if ((outputs < 0) | (outputs > 1 + 1e-4)).any():
+            raise InputError(
+                f"{self.culprit} gave one output from 0 to 1 with untrained weights, and gives other values now. "
+                "Let it return an output for each of the two classes."
+            )
+        return torch.cat([(1 - outputs).clamp(min=0), outputs], -1)
 
     def counts(self, steps: int) -> int:
         return self.votes * self.output_steps
@@ -60,6 +75,8 @@ class OwnNetwork(Network):
         except Misshapen as error:
             raise InputError(f"{self.culprit} {error}") from None
         outputs = outputs.to(x.device, torch.float32)
+        if self.single_output:
+            outputs = self._two_classes(outputs)
         if isinstance(self.kind, Spikes) and not self.training:
             self.kind.require_whole(outputs, self.culprit)
         return outputs, None if membrane is None else membrane.to(x.device, torch.float32)

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from spikeleak.errors import InputError
-from spikeleak.networks.models.outputs import OutputKind, Sigmoids, kind_of
+from spikeleak.networks.models.network import Network
+from spikeleak.networks.models.outputs import OutputKind, Probabilities, Sigmoids, Spikes, kind_of
 from spikeleak.networks.user_code.network import OwnNetwork
 
 GAINS = (2, 4, 8, 16, 32, 128, 512)
@@ -24,15 +25,16 @@ class Traits:
     shows_potential: bool  # of that last layer
     membrane_by_class: bool
     bounded: bool
+    single_output: bool
 
     def apply(self, network: OwnNetwork) -> None:
         network.kind, network.output_steps, network.bounded = self.kind, self.output_steps, self.bounded
         network.last = network.neurons[self.called[-1]] if self.shows_potential else None
-        network.membrane_by_class = self.membrane_by_class
+        network.membrane_by_class, network.single_output = self.membrane_by_class, self.single_output
 
 
 @contextmanager
-def excited(network: OwnNetwork, gain: float) -> Iterator[None]:
+def excited(network: Network, gain: float) -> Iterator[None]:
     """Multiply the weights for a while. Untrained ones often leave a network silent, which tells us nothing."""
     weights = [each for each in network.parameters() if each.requires_grad and each.dim() > 1]
     saved = [each.detach().clone() for each in weights]
@@ -64,6 +66,16 @@ def _first_pass(network: OwnNetwork, x: Tensor) -> tuple[Tensor, list[int]]:
     return answers.outputs, list(dict.fromkeys(reversed(order)))[::-1]
 
 
+def _single_kind(network: OwnNetwork, kind: OutputKind) -> OutputKind:
+    """Of both classes, from the kind of the one output that stands for them."""
+    if isinstance(kind, Spikes) and kind.top > 1:
+        raise InputError(
+            f"{network.culprit} gives one spike count for two classes, and nothing says which count parts them. "
+            "Return a logit, a probability or a firing rate, or an output for each class."
+        )
+    return Probabilities() if isinstance(kind, Sigmoids) else kind
+
+
 def _output_kind(network: OwnNetwork, x: Tensor, first: Tensor) -> OutputKind:
     rows = first.flatten(0, 1)
     for gain in GAINS:
@@ -73,6 +85,8 @@ def _output_kind(network: OwnNetwork, x: Tensor, first: Tensor) -> OutputKind:
             more = network(x).flatten(0, 1)
             rows = torch.cat([rows, more[more.isfinite().all(1)]])
     kind, sums = kind_of(rows), rows.sum(1)
+    if rows.shape[1] == 1:
+        return _single_kind(network, kind)
     same_sum = not kind.votes and rows.min() >= 0 and (sums / sums.mean() - 1).abs().max() < 1e-3
     unnormalised = isinstance(kind, Sigmoids) or (same_sum and not kind.changes_values)
     if unnormalised and network.key == "predict":
@@ -106,8 +120,10 @@ def _bounded(network: OwnNetwork, x: Tensor) -> bool:
 def probe(network: OwnNetwork, x: Tensor) -> Traits:
     """`x` [T, B, ...] is a few records."""
     outputs, called = _first_pass(network.eval(), x)
-    kind, classes = _output_kind(network, x, outputs), outputs.shape[-1]
+    kind, classes = _output_kind(network, x, outputs), max(2, outputs.shape[-1])
     network.last = network.neurons[called[-1]] if called and network.key == "model" else None
     width = _membrane_width(network, x)
     by_class = width == classes or bool(kind.votes and width % classes == 0)
-    return Traits(kind, len(outputs), called, bool(network.last and width), by_class, _bounded(network, x))
+    return Traits(
+        kind, len(outputs), called, bool(network.last and width), by_class, _bounded(network, x), outputs.shape[-1] == 1
+    )

@@ -15,8 +15,10 @@ from spikeleak.data.augmentation import DRAWS
 from spikeleak.errors import InputError
 from spikeleak.hooks import blamed
 from spikeleak.networks.inputs import Inputs
+from spikeleak.networks.models.architectures import Parts
 from spikeleak.networks.models.building import network_for
-from spikeleak.networks.models.network import Network
+from spikeleak.networks.models.network import Network, require_spikes
+from spikeleak.networks.models.neurons import potentials
 from spikeleak.networks.models.quantisation import weight_matrices
 from spikeleak.networks.models.weights import restore
 from spikeleak.networks.randomness import seeded
@@ -25,7 +27,6 @@ from spikeleak.networks.training.objective import make_objective
 from spikeleak.networks.training.optimizer import make_optimizer
 from spikeleak.networks.training.trainer import Trainer
 from spikeleak.networks.user_code.checks import answer, require_independence, require_no_unnoised_state, same
-from spikeleak.networks.user_code.network import OwnNetwork
 from spikeleak.networks.user_code.probe import excited
 
 _RECORDS = 64
@@ -77,8 +78,8 @@ def _try_trainer(name: str, inputs: Inputs, members: np.ndarray) -> Network | No
 def _try_step(network: Network, inputs: Inputs, members: np.ndarray) -> None:
     recipe, some = inputs.recipe, _spread(members, 4)
     objective = make_objective(network, recipe)
-    key = next((name for name in ("loss", "predict", "model") if name in recipe.hooks), "augmentation")
-    hook = recipe.hooks[key]
+    key = next((name for name in ("loss", "predict") if name in recipe.hooks), recipe.own_layers or "augmentation")
+    hook = getattr(recipe, key)
     for seed in range(2):  # state that is not reset fails in the second backward pass
         x, targets = inputs.training_batch(some, np.random.default_rng(seed).random((len(some), DRAWS), np.float32))
         if recipe.private:  # which passes one record at a time
@@ -88,7 +89,7 @@ def _try_step(network: Network, inputs: Inputs, members: np.ndarray) -> None:
         if not losses.isfinite().all():
             raise InputError(f"{key}: {hook} gives a NaN or infinite loss on an untrained network.")
         if not losses.requires_grad:
-            culprits = " or ".join(name for name in ("model", "predict", "loss") if name in recipe.hooks)
+            culprits = " or ".join(name for name in ("model", "predict", "loss") if name in recipe.hooks) or key
             raise InputError(
                 f"{culprits}: no gradient leads from the loss to the weights. "
                 "Remove no_grad(), detach() or numpy(), or train with a `trainer`."
@@ -98,8 +99,29 @@ def _try_step(network: Network, inputs: Inputs, members: np.ndarray) -> None:
     make_optimizer(network, recipe, inputs.device).step()
 
 
-def _require_whole_state_dict(trained: OwnNetwork, inputs: Inputs) -> None:
+def _try_neurons(inputs: Inputs, culprit: str) -> None:
+    """A layer alone, because an untrained network may be silent, and its last layer would get a gradient anyway."""
+    recipe = inputs.recipe
+    neurons = Parts(recipe, inputs.shape, inputs.classes).neurons()
+    current = torch.linspace(-2, 6, 4 * 2 * 64).view(64, 2, 4).permute(2, 1, 0).requires_grad_()
+    try:
+        spikes = neurons(current)
+    except InputError:
+        return  # it may be sized for its layers, where it is tried next
+    if not (spikes.requires_grad or recipe.architecture.fixed_features or recipe.trainer):
+        raise InputError(
+            f"{culprit} passes no gradient. Fire through a surrogate, and remove any detach() or no_grad()."
+        )
+    if recipe.output_fires:
+        require_spikes(spikes, culprit)
+        potentials(neurons, current)
+
+
+def _require_whole_state_dict(trained: Network, inputs: Inputs) -> None:
     """Refuse a network whose state dict does not fully describe it, since attacks query the stored copy."""
+    key = inputs.recipe.own_layers or "model"
+    key = "model" if key == "predict" else key
+    name = getattr(inputs.recipe, key)
     trained.rest()
     with tempfile.TemporaryDirectory() as folder, seeded(1):
         path = Path(folder, "state_dict")
@@ -108,8 +130,7 @@ def _require_whole_state_dict(trained: OwnNetwork, inputs: Inputs) -> None:
             fresh = restore(network_for(inputs, fast=False), path)
         except InputError as error:
             cause = str(error).removeprefix(f"{path}: ")
-            raise InputError(f"model: once trained, {inputs.recipe.model} {cause}") from None
-    assert isinstance(fresh, OwnNetwork)
+            raise InputError(f"{key}: once trained, {name} {cause}") from None
     for gain in (1, 8):
         answers = []
         for network in (trained, fresh):
@@ -117,7 +138,7 @@ def _require_whole_state_dict(trained: OwnNetwork, inputs: Inputs) -> None:
                 answers.append(answer(network.eval(), inputs.sample()))
         if not same(*answers):
             raise InputError(
-                f"model: {inputs.recipe.model} answers differently once it is saved and loaded. Something random or "
+                f"{key}: {name} answers differently once it is saved and loaded. Something random or "
                 "learned is missing from its state dict. Make that a parameter, or use register_buffer."
             )
 
@@ -141,15 +162,19 @@ def try_own_code(inputs: Inputs, members: np.ndarray, gradients_for: str | None 
         network = network_for(inputs, fast=False)
         if recipe.weight_bits:
             weight_matrices(network)
-        if isinstance(network, OwnNetwork):
+        if network.culprit and not recipe.own_forward:
+            _try_neurons(inputs, network.culprit)
+        if network.culprit:
             require_independence(network, inputs.sample())
             if recipe.private:
                 require_no_unnoised_state(network, inputs.sample())
+            if recipe.private and recipe.architecture.fixed_features:  # whose features are computed in batches
+                require_independence(network, inputs.sample(), training=True)
         if recipe.trainer:
             network = _try_trainer(recipe.trainer, inputs, members) or network
         else:
             _try_step(network, inputs, members)
-        if isinstance(network, OwnNetwork) and is_finite(network):
+        if network.culprit and is_finite(network):
             _require_whole_state_dict(network, inputs)
         if gradients_for:
             _require_gradients(network, inputs, gradients_for)

@@ -23,9 +23,10 @@ from torch.utils.data import DataLoader, Dataset
 from spikeleak.hooks import load
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.building import build
-from spikeleak.networks.models.libraries import state_keys
-from spikeleak.networks.models.network import Network
+from spikeleak.networks.models.libraries import SelfReporting, state_keys
+from spikeleak.networks.models.network import Network, Stack
 from spikeleak.networks.randomness import seeded
+from spikeleak.networks.user_code.neurons import OwnSurrogate
 
 _CODE_AND_SETTINGS = (".py", ".pyc", ".so", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
 _SYSTEM = ("/proc/", "/sys/", "/dev/urandom", "/dev/null")
@@ -64,7 +65,10 @@ def _tensors(network: Network) -> dict[str, Tensor]:
     """Parameters, buffers and plain attributes, each flattened, without the neurons' state."""
     network.rest()
     module, found = network.stored, {}
-    for path, layer in module.named_modules():
+    # In a built-in network only the user's parts are in doubt. A reservoir's filters are the same under every seed.
+    own_parts = [each for each in module.modules() if isinstance(each, SelfReporting | OwnSurrogate)]
+    in_doubt = {layer for part in (own_parts if isinstance(module, Stack) else [module]) for layer in part.modules()}
+    for path, layer in (each for each in module.named_modules() if each[1] in in_doubt):
         own = vars(layer) | dict(layer.named_buffers(recurse=False)) | dict(layer.named_parameters(recurse=False))
         for name, value in own.items():
             if isinstance(value, np.ndarray) and value.dtype.kind in "buif":
@@ -143,7 +147,9 @@ def trained_start(inputs: Inputs) -> str:
     so that the files which its imports read are not held against it."""
     if inputs.recipe.initial_weights:
         return "starts from initial_weights"
-    if not inputs.recipe.own_forward:
+    if inputs.recipe.graph:  # nothing in the file tells a chosen threshold or time constant from a learned one
+        return "gives the neurons constants that training may have set"
+    if not inputs.recipe.own_layers:
         return ""
     builds = []
     with _watched() as done:

@@ -58,7 +58,8 @@ def ann():
     return nn.Sequential(nn.Linear(8, 16, bias=False), nn.ReLU(), nn.Linear(16, 3, bias=False))
 
 
-def converted(flattens=False, learns=False, **sizes):
+def converted(flattens=False, learns=False, batch_size=None, num_timesteps=None):
+    sizes = {"batch_size": batch_size, "num_timesteps": num_timesteps}
     sinabs = pytest.importorskip("sinabs")
     net = sinabs.from_model(ann(), add_spiking_output=True, **sizes).spiking_model
     if learns:

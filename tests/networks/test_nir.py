@@ -123,9 +123,13 @@ def test_the_real_recurrent_braille_reader_against_snntorch(real_data):
     snn, path = pytest.importorskip("snntorch"), real_data / "nir/braille_noDelay_bias_zero.nir"
     nodes, x = nir.read(path).nodes, (torch.rand(100, 8, 12) < 0.1).float()
     usual = {"reset_mechanism": "zero", "reset_delay": False}
-    hidden, last = snn.RSynaptic(0.55, 0.9, linear_features=38, **usual), snn.Synaptic(0.5, 0.55, **usual)
-    into, out, hidden.recurrent = (linear(nodes[name]) for name in ("fc1", "fc2", "lif1.w_rec"))
-    agree(ours(path, x, 1e-4), torch.stack([last(out(hidden(into(step))[0]))[0] for step in x]))
+    hidden, last = snn.Synaptic(0.55, 0.9, **usual), snn.Synaptic(0.5, 0.55, **usual)
+    into, out, back = (linear(nodes[name]) for name in ("fc1", "fc2", "lif1.w_rec"))
+    spikes, theirs = torch.zeros(8, 38), []
+    for step in x:
+        spikes = hidden(into(step) + back(spikes))[0]
+        theirs.append(last(out(spikes))[0])
+    agree(ours(path, x, 1e-4), torch.stack(theirs))
 
 
 @pytest.mark.slow
@@ -201,7 +205,9 @@ def test_an_export_of_sinabs():
     )
     x = 5 * torch.rand(20, 5, 2, 8, 8)
     theirs = net(x.transpose(0, 1).flatten(0, 1)).unflatten(0, (5, 20)).transpose(0, 1)
-    nir.write("g.nir", sinabs.to_nir(net, x[:, 0]))
+    graph = sinabs.to_nir(net, x[:, 0])
+    graph.infer_types()
+    nir.write("g.nir", graph)
     assert theirs.max() > 1
     agree(ours("g.nir", x, **SINABS), theirs)
 
@@ -236,7 +242,7 @@ def test_a_recurrent_graph_trains_shows_its_insides_and_loads_without_its_file()
         edges = [*file["node/edges"].asstr()[()].tolist(), ["2", "back"], ["back", "2"]]
         del file["node/edges"]
         file["node/edges"] = edges
-    bench = bench_of(model="g.nir", records=400, epochs=6, time_steps=4, learning_rate=0.01)
+    bench = bench_of(model="g.nir", records=600, epochs=8, time_steps=4, learning_rate=0.01)
     train_pair(bench, 0)
     extract(bench, OUTPUTS, ["0a"])
     found = read_arrays(bench.layout.features(bench.cell.features(OUTPUTS), "0a"))[0]

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import torch
 import yaml
+from PIL import Image
 from spikingjelly.activation_based import neuron, surrogate
 from torch import nn
 
@@ -22,7 +23,7 @@ from spikeleak.networks.queries.activity import spike_counts
 from spikeleak.networks.recipe import Recipe
 from spikeleak.networks.training.objective import make_objective
 from spikeleak.networks.training.per_record_gradients import record_gradients
-from spikeleak.report import publish
+from spikeleak.report.figures import sheet
 from spikeleak.store.dp_claims import claims
 from tests.helpers import ROOT, SMALL, bench_of, plan_of, prepared, run_stages, study
 
@@ -121,10 +122,10 @@ def answers_and_gradients(model, x, **settings):
     torch.manual_seed(1)
     readout = None if model == "reservoir" else "spikes"
     recipe = Recipe(model=model, width=0.05, time_steps=3, readout=readout, neuron_options={"v_threshold": 0.25})
-    network = build(recipe.model_copy(update=settings), (1, 16, 16), 3).double()
+    network = build(recipe.model_copy(update=settings), (1, 16, 16), 3)
     nn.init.normal_([each for each in network.parameters() if each.dim() > 1][-1])
-    outputs, spikes = with_spikes(network.float(), x)
-    outputs.square().sum().backward()
+    outputs, spikes = with_spikes(network, x)
+    (outputs + 1).square().sum().backward()
     with torch.no_grad():
         shown = [network.observe(x).potential, *spike_counts(network, x)]
     return [outputs, *spikes, *shown, *(each.grad for each in network.parameters() if each.requires_grad)]
@@ -215,7 +216,7 @@ def test_no_surrogate_lets_a_record_change_anothers_gradient():
 
 @pytest.mark.slow
 def test_the_example_is_compared_with_lif_at_equal_accuracy_and_equals_it_without_adaptation(monkeypatch):
-    monkeypatch.setattr(publish, "draw_figures", lambda *_: [], raising=False)
+    monkeypatch.setattr(sheet, "save", lambda *_: Image.new("RGB", (2, 2)))  # figures are made, and not rendered
     shutil.copy(ROOT / "docs/examples/adaptive_lif.py", ".")
     config = yaml.safe_load((ROOT / "docs/examples/adaptive_lif.yaml").read_text())
     smaller = {"records": 200, "width": 0.25, "pool_size": 4, "attacks": ["loss"], "epochs": [1, 6], "kernels": "plain"}

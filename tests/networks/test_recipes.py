@@ -12,8 +12,10 @@ from torch.nn import functional
 from spikeleak.errors import InputError
 from spikeleak.graph.bundles import run_of
 from spikeleak.jobs.check import check
+from spikeleak.networks.guarantee import Guarantee
 from spikeleak.networks.models.building import build
 from spikeleak.networks.recipe import Recipe
+from spikeleak.networks.training import loop
 from spikeleak.networks.training.class_weights import with_class_weights
 from spikeleak.networks.training.loop import Loop
 from spikeleak.networks.training.objective import make_objective, training_objective
@@ -49,7 +51,9 @@ def test_class_weights_are_scikit_learns_and_weigh_as_torchs_in_training_alone()
 
 
 @pytest.mark.parametrize("more", [{}, {"dp_epsilon": 50, "dp_clip": 30, "dp_noise": "seeded", "batch_size": 60}])
-def test_a_heavy_class_is_predicted_more_often(more):
+def test_a_heavy_class_is_predicted_more_often(more, monkeypatch):
+    plan = {"noise_multiplier": 0.01, "steps_per_epoch": 2, "expected_batch": 60, "for_release": False}
+    monkeypatch.setattr(loop, "certify", lambda *_: Guarantee(epsilon=50, delta=0, **plan))  # the accountant is slow
     shares = []
     for weights in (None, "1 1 1 50 1 1 1 1 1 1"):
         inputs = bench_of(**ANN, class_weights=weights, epochs=5, learning_rate=0.02, **more).inputs

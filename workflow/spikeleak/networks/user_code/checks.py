@@ -58,7 +58,7 @@ def _mixes(network: Network, x: Tensor) -> bool:
     first = x.clone()
     first[:, 1::2] /= 2
     second = first.clone()
-    second[:, ::2] = first[:, ::2].roll(1, 1) / 8
+    second[:, ::2] = first[:, 1:2] / 4  # not the same records in another order, whose mean could be the same
     return not _alike(lambda seed: answer(network, first, seed)[1::2], lambda seed: answer(network, second, seed)[1::2])
 
 

@@ -301,3 +301,22 @@ def test_the_membrane_is_read_before_the_reset():
     found = network.observe(torch.tensor([0.8, 0.1]).expand(3, 1, 2)).potential
     assert found[:, 0, 0].tolist() == pytest.approx([0.8, 1.2, 0.8])
     assert math.isclose(found[2, 0, 1], 0.175, rel_tol=1e-6)
+
+
+def train(model, dataset):
+    x, labels = next(iter(torch.utils.data.DataLoader(dataset, len(dataset))))
+    for _ in range(40):
+        model.zero_grad()
+        nn.functional.cross_entropy(5 * model(x.expand(3, *x.shape)).mean(0), labels).backward()
+        for weight in model.parameters():
+            weight.data -= 0.02 * weight.grad.sign()
+
+
+def test_a_trainer_gets_the_graph_with_new_weights():
+    bench = bench_of(model=digits(), trainer=f"{__name__}:train", protocol="pool")
+    train_pair(bench, 0)
+    network = bench.network(bench.layout.weights(bench.cell.model("0a")))
+    members = np.flatnonzero(bench.membership.member[0])
+    assert (network.answer(bench.inputs.batch(members)).argmax(1) == bench.inputs.labels[members]).float().mean() > 0.8
+    in_file = network.stored.state_in(Path("g.nir"))["nodes.1.weight"]
+    assert abs(np.corrcoef(in_file.ravel(), network.stored.nodes[1].weight.detach().ravel())[0, 1]) < 0.1

@@ -140,6 +140,24 @@ def test_a_copy_of_lif_and_of_its_surrogate_is_the_built_in_one_in_every_archite
         torch.testing.assert_close(answers_and_gradients(model, x, **settings), built_in, rtol=1e-3, atol=1e-3)
 
 
+def around(classes, activation):
+    return nn.Sequential(nn.Flatten(), nn.Linear(64, classes), activation())
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"model": "cnn"}, {"model": "rnn"}, {"strategy": "ann", "readout": "spikes"}, {"model": own(around), "width": 1}],
+)
+def test_a_copy_of_lif_answers_alike_between_the_fast_kernels_and_in_a_factory(settings):
+    found = []
+    for name in ("lif", own(Copy)):
+        bench = bench_of(**settings, neuron=name, neuron_options={"v_threshold": 0.02})
+        torch.manual_seed(0)
+        found.append(vars(bench.network().observe(bench.inputs.batch(np.arange(4)))))
+    assert found[0]["outputs"].any()
+    torch.testing.assert_close(*found, rtol=1e-3, atol=1e-4)
+
+
 @pytest.mark.parametrize("kind", [Copy, Derived, Plain, Noisy])
 def test_potentials_are_those_before_the_reset(kind):
     found = potentials(make_neuron(own(kind), "atan").eval(), torch.full((3, 1, 1), 1.5))

@@ -111,6 +111,19 @@ def test_traces_by_hand(neurons, by_hand):
     assert ours(path, torch.ones(len(by_hand), 1, 1)).flatten().tolist() == by_hand
 
 
+def test_branches_add_up_and_filters_and_scales_are_applied():
+    sizes = {"stride": 1, "padding": "same", "dilation": 1, "groups": 1}
+    path = written(
+        node("Input", shape=[1, 3]),
+        node("Conv1d", weight=[[[1.0, 0, 0]]], bias=[0.5], **sizes),
+        node("Scale", scale=[[1.0, 2, 3]]),
+        node("Flatten", start_dim=0, end_dim=-1),
+        node("Output", shape=[3]),
+        edges=[("0", "3")],
+    )
+    assert ours(path, torch.tensor([[[1.0, 2, 3]]])).tolist() == [[[1 + 0.5, 2 + 3, 3 + 7.5]]]
+
+
 def test_norses_real_neuron(real_data):
     norse = pytest.importorskip("norse.torch")
     x = (torch.rand(300, 4, 1) < 0.2).float()

@@ -59,9 +59,11 @@ def _layer(node: Node, dt: float, recipe: Recipe) -> nn.Module:
     return Scale(node) if kind == "Scale" else nn.Identity()
 
 
-def _fed_as(wanted: list[int], shape: tuple[int, ...]) -> tuple[int, ...]:
+def _fed_as(plan: Blueprint, shape: tuple[int, ...]) -> tuple[int, ...]:
     """The shape in which the graph takes one step of a record. Exporters may leave a batch axis of 1 in front."""
-    sides = tuple(np.atleast_1d(wanted).astype(int).tolist())
+    sides = tuple(np.atleast_1d(next(iter(plan.nodes.values()))["shape"]).astype(int).tolist())
+    if sides[-2:] == (1, *shape) and any(node["type"] == "Conv1d" for node in plan.nodes.values()):
+        return (1, *shape)  # a vector as one channel
     while len(sides) > len(shape) and sides[0] == 1:
         sides = sides[1:]
     if sides == shape or math.prod(sides) == sides[-1] == math.prod(shape):
@@ -81,7 +83,7 @@ class Graph(nn.Module):
         super().__init__()
         assert plan.dt
         self.plan, self.names, self.given_dt = plan, list(plan.nodes), recipe.model_options.get("dt")
-        self.fed_as = _fed_as(plan.nodes[self.names[0]]["shape"], shape)
+        self.fed_as = _fed_as(plan, shape)
         self.nodes = nn.ModuleList()
         for name, node in plan.nodes.items():
             try:

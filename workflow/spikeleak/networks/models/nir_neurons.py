@@ -39,6 +39,8 @@ class Integrators(SelfReporting):
     """I, LI and CubaLI. They take [T, B, ...], and give their potentials."""
 
     fires = False
+    v: Any
+    i: Any
 
     def __init__(self, node: Node, dt: float) -> None:
         super().__init__(f"nir.{node['type']}")

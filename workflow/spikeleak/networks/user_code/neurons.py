@@ -34,7 +34,8 @@ class OwnSurrogate(surrogate.SurrogateFunctionBase):
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        self.label, found = name, load("surrogate", name)
+        self.label = name
+        found: Any = load("surrogate", name)
         with blamed("surrogate", name):
             if isinstance(found, type):
                 found = found.apply if issubclass(found, torch.autograd.Function) else found()

@@ -19,6 +19,11 @@ if dag.run.challenge:
     include: "workflow/rules/challenge.smk"
 
 
+if dag.run.release:
+
+    include: "workflow/rules/release.smk"
+
+
 rule all:
     default_target: True
     input:

@@ -43,7 +43,7 @@ rule prepare:
     benchmark:
         layout.benchmark("prepare", "{data}")
     conda:
-        "../../envs/analysis.yaml"
+        dag.environment("prepare")
     threads: dag.threads("prepare")
     resources:
         **dag.resources("prepare"),

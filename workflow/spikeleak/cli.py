@@ -197,6 +197,22 @@ def report(config: ConfigFile = Path("config.yaml")) -> None:
 
 
 @app.command()
+def gate(config: ConfigFile = Path("config.yaml")) -> None:
+    """Exit with 0 if every cell passes the config's gate, 1 if one does not, and 2 for bad input or unfinished work."""
+    from spikeleak.jobs.collect import collect
+    from spikeleak.report.gate import lines
+
+    grid = _load(config)
+    if not grid.config.gate or not grid.entries:
+        raise InputError(f"{config}: gate: needs studies, and limits such as `gate: {{auc: 0.55, epsilon: 8}}`.")
+    run = collect(Progress(grid))
+    print(*lines(run), sep="\n")
+    if not all(result.gate for result in run.results):
+        raise InputError("some cells are not finished, or their data or code has changed. Run Snakemake first.")
+    raise typer.Exit(0 if all(result.gate and result.gate.passes for result in run.results) else 1)
+
+
+@app.command()
 def clean(
     config: ConfigFile = Path("config.yaml"),
     yes: Annotated[bool, typer.Option("--yes", help="Delete them.")] = False,

@@ -1,16 +1,17 @@
 """Results folders that were left by killed jobs, or written in format 1, made ready for today's code."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 from spikeleak.auditing.results import Check
+from spikeleak.config.cell import ALL
 from spikeleak.errors import InputError
 from spikeleak.graph.freshness import State
 from spikeleak.graph.progress import Progress
 from spikeleak.report.ownership import refuse_others_files
 from spikeleak.storage import read_metadata
-from spikeleak.store import dp_folders, inventory
+from spikeleak.store import dp_folders, inventory, release_folder
 from spikeleak.store.checksums import first_spellings
 from spikeleak.store.known_data import KnownData
 from spikeleak.store.metadata import CellMetadata
@@ -61,13 +62,16 @@ def _refuse_others_files(progress: Progress) -> None:
     """Before any work is done."""
     layout = progress.layout
     refuse_others_files(layout.root, ["report.html", "tables/summary.csv"])
+    if progress.plan.candidates:
+        release_folder.finish_swap(layout)
+        release_folder.refuse_others_files(layout)
     logs = layout.log("challenge_submit", "*").parent
     if progress.plan.challenge and not (logs.exists() or progress.freshness.origin(layout.challenge_facts)):
         for path in filter(Path.exists, (*layout.submission, layout.challenge / "predictions")):
             raise InputError(f"{path}: spikeleak did not write this, and will not replace it. Move it.")
 
 
-def before_run(progress: Progress, forced_models: Iterable[str] = ()) -> None:
+def before_run(progress: Progress, forced_models: Collection[str] = ()) -> None:
     _refuse_others_files(progress)
     progress.layout.gathered.unlink(missing_ok=True)  # so that a run which is killed is always followed by another
     _remove_leftovers(progress)
@@ -77,6 +81,11 @@ def before_run(progress: Progress, forced_models: Iterable[str] = ()) -> None:
     progress.plan.config.store()
     for model in forced_models:  # or it would resume from its last epoch, and train nothing
         progress.layout.checkpoint(model).unlink(missing_ok=True)
+    for cell in progress.plan.candidates:  # what is released must be trained as the audited models are
+        trained = cell.ann if cell.settings.method.converted else cell
+        if trained.model("0a") in forced_models:
+            for path in (progress.layout.model_facts, progress.layout.checkpoint):
+                path(trained.on_all_records.model(ALL)).unlink(missing_ok=True)
 
 
 def upgraded(facts: CellMetadata) -> CellMetadata:

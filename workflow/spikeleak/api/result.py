@@ -1,5 +1,6 @@
 """What `spikeleak.audit` returns."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from spikeleak.auditing.gate import judge
+from spikeleak.auditing.limits import read_limits
 from spikeleak.report import tables, verdicts
 from spikeleak.report.options import ReportOptions
 from spikeleak.report.results import Run
@@ -23,6 +26,12 @@ class AuditResult:
     def verdict(self) -> str:
         """`leaks`, `none_found` or `unreliable`."""
         return str(self.summary["verdict"].item())
+
+    def passes(self, limits: Mapping[str, float]) -> bool:
+        """Whether the audit is reliable, and every attack's interval ends within these, such as {"auc": 0.55}."""
+        (result,) = self._run.results
+        assert result.verdict
+        return judge(result.verdict, result.findings, read_limits(limits, "limits")).passes
 
     @cached_property
     def checks(self) -> pd.DataFrame:

@@ -163,6 +163,12 @@ def draw(s: Split, table: pd.DataFrame, like: Membership | None = None) -> Membe
     return Membership(rows, labels, canary, member, held_out, evaluated | canary)
 
 
+def everyone(labels: np.ndarray) -> Membership:
+    """One model that trains on all records."""
+    member = np.ones((1, len(labels)), bool)
+    return Membership(np.arange(len(labels)), labels, ~member[0], member, ~member, member)
+
+
 def challenge_positions(membership: Membership, seed: int, count: int) -> np.ndarray:
     """The few records on which the costly white-box features are computed."""
     candidates = np.flatnonzero(membership.evaluated.any(0) & ~membership.canary)

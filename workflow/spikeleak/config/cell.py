@@ -6,12 +6,13 @@ from typing import Any
 
 from spikeleak.attacks.catalogue import Chosen, Query, choose_attack
 from spikeleak.config.identity import identity
-from spikeleak.config.settings import Settings
+from spikeleak.config.settings import MEMBERSHIP, Settings
 from spikeleak.data.datasets import DATASETS
 from spikeleak.data.sources import Source
 from spikeleak.networks.recipe import Recipe
 from spikeleak.values import Strict
 
+ALL = "all"  # in place of 0a, 0b, ... for the model that trains on all records
 START = "initial_weights"
 OWN = "own"  # in place of 0a, 0b, ... for a model that the user trained
 
@@ -104,6 +105,12 @@ class Cell(Strict):
         """The same for all cells that put questions to the same model of the user's."""
         files = {name: checksum for name, checksum in self.files.items() if name != "target_members"}
         return Cell(settings=self.settings.reset("pool_size", "target_members"), source=self.source, files=files)
+
+    @cached_property
+    def on_all_records(self) -> "Cell":
+        """The cell whose one model is released: trained alike, with no record held out and none mislabelled."""
+        settings = self.settings.reset(*(name for name in MEMBERSHIP if name not in ("dataset", "seed")))
+        return Cell(settings=settings, source=self.source, files=self.files)
 
     @cached_property
     def family(self) -> str:

@@ -122,6 +122,14 @@ class Layout:
         return self.root / "report.html"
 
     @property
+    def release(self) -> Path:
+        return self.root / "release"
+
+    @property
+    def released(self) -> Path:
+        return self.root / "flags" / "released.json"
+
+    @property
     def challenge(self) -> Path:
         return self.root / "challenge"
 

@@ -95,6 +95,11 @@ class Plan:
             studies.setdefault(entry.study, []).append(entry)
         return studies
 
+    @property
+    def candidates(self) -> list[Cell]:
+        """For the release. There are none where `only` leaves its study out."""
+        return [entry.cell for entry in self.studies.get(self.config.release or "", ())]
+
     @cached_property
     def attacks(self) -> dict[str, list[str]]:
         """For each cell, every attack that any study asks of it, and those that its verdict needs."""
@@ -206,6 +211,19 @@ def _chosen(config: Config) -> list[str]:
     return config.only or names
 
 
+def _check_release(plan: Plan) -> None:
+    config = plan.config
+    if config.release and config.release not in config.studies:
+        raise InputError(f"release: {unknown('study', config.release, config.studies)}")
+    if config.release and not config.gate:
+        raise InputError("release: takes only a model that passes the gate. Add one, such as `gate: {auc: 0.55}`.")
+    if any(cell.audits_own for cell in plan.candidates):
+        raise InputError(
+            f"release: {config.release} audits target_weights, whose result says nothing of a model that is trained "
+            "here. Judge those with `spikeleak gate`, and release from a study without them."
+        )
+
+
 def expand(config: Config) -> Plan:
     if clashes := sorted(set(config.datasets) & set(DATASETS)):
         raise InputError(f"datasets.{clashes[0]}: that is a built-in data set's name. Choose another.")
@@ -230,6 +248,7 @@ def expand(config: Config) -> Plan:
         plan.skipped += skipped
     if config.challenge and "challenge" in chosen:
         plan.challenge = _challenge(config, defaults, override, datasets)
+    _check_release(plan)
     models = sum(2 * cell.pairs for cell in plan.cells.values())
     if models > MAX_MODELS:
         raise InputError(f"studies: {models:,} models, and the limit is {MAX_MODELS:,}. Split the config.")

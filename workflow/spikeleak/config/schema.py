@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import yaml
 from pydantic import BeforeValidator, PrivateAttr
 
+from spikeleak.auditing.limits import Limits, read_limits
 from spikeleak.config import stored_config
 from spikeleak.config.execution import Execution
 from spikeleak.config.paths import Layout
@@ -17,7 +18,7 @@ from spikeleak.networks.recipe import OPTIONS
 from spikeleak.report.options import ReportOptions
 from spikeleak.store.checksums import first_spellings
 from spikeleak.store.known_data import recognise
-from spikeleak.values import Strict, Text, literal, parse
+from spikeleak.values import Strict, Text, literal, nothing, parse
 
 MAX_BYTES = 100_000
 _TOO_LARGE = "is over 100 kB, the limit for a config. Split it, or write lists in place of repeated studies."
@@ -25,6 +26,10 @@ _TOO_LARGE = "is over 100 kB, the limit for a config. Split it, or write lists i
 
 def _names(given: Any) -> list[str]:
     return [str(name) for name in (given if isinstance(given, list) else [given])]
+
+
+def _limits(given: Any) -> Limits | None:
+    return None if given in (None, {}) else read_limits(given, "gate")
 
 
 class Config(Strict):
@@ -38,6 +43,8 @@ class Config(Strict):
     challenge: dict[str, Any] = {}  # noqa: RUF012
     only: Annotated[list[Text], BeforeValidator(_names)] = []  # noqa: RUF012
     override: dict[str, Any] = {}  # noqa: RUF012
+    gate: Annotated[Limits | None, BeforeValidator(_limits)] = None
+    release: Annotated[Text | None, nothing()] = None
     _sources: dict[str, Source] = PrivateAttr(default_factory=dict)
 
     @property

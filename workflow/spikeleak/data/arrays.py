@@ -57,8 +57,16 @@ def _records(path: Path, stored: np.ndarray, y: list[str], data: Dataset) -> Ite
             f"{path}: x reaches {largest:g}, and time series are used as they are. Networks learn best from values "
             "near 1: convert its unit, or set `scale: none` to accept it."
         )
-    values, fixed = _pixels(x) if data.kind is Kind.images and not data.as_stored else (_stored(x, data), True)
-    yield from from_arrays(values, y, inferred="" if fixed else _SCALE)
+    if data.kind is not Kind.images or data.as_stored:
+        yield from from_arrays(_stored(x, data), y)
+        return
+    values, fixed = _pixels(x)
+
+    def scale(image: np.ndarray) -> dict[str, object]:
+        decides = image.max() >= 2 if image.dtype == np.uint8 else image.min() < 0
+        return {"inferred": "" if fixed else _SCALE, "settles": ((_SCALE, True),) if decides else ()}
+
+    yield from from_arrays(values, y, more=scale)
 
 
 def arrays(path: Path, data: Dataset) -> Iterator[Read | str]:

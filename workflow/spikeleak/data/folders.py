@@ -70,7 +70,9 @@ def own_images(root: Path, data: Dataset) -> Iterator[Read | str]:
     def read(name: str, label: str, part: str) -> list[Record]:
         image = image_files.upright(root / name)
         inferred = _SIZE if not data.shape and image.size[::-1] != size else "" if fixed_depth else _DEPTH
-        return [Record(name, label, part, image_files.pixels(image, size, bits, data.as_stored), inferred=inferred)]
+        full = not data.as_stored and bits == 16 and image_files.depths([root / name], False) == [16]
+        pixels = image_files.pixels(image, size, bits, data.as_stored)
+        return [Record(name, label, part, pixels, inferred=inferred, settles=((_DEPTH, 16),) if full else ())]
 
     yield from (partial(read, *file) for file in files)
 
@@ -109,7 +111,8 @@ def own_spike_trains(root: Path, data: Dataset) -> Iterator[Read | str]:
             return [spike_train(name, label, part, spikes, units)]
         spikes = pack_train(t, unit.astype(np.int64) + on * units, 2 * units, data.duration, f"{root / name}:")
         inferred = _POLARITY if 1 in polarities.values() else ""
-        return [spike_train(name, label, part, spikes, 2 * units)._replace(inferred=inferred)]
+        settles = tuple((_POLARITY, bool(each)) for each in np.unique(on))
+        return [spike_train(name, label, part, spikes, 2 * units)._replace(inferred=inferred, settles=settles)]
 
     yield from (partial(read, *file) for file in files)
 

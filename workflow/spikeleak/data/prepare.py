@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -95,13 +96,25 @@ def _inferred_shape(source: Source, table: pd.DataFrame) -> Iterator[str]:
         yield f"its class folders mix kinds of record, of which {kind} were chosen (move the other files away)"
 
 
+def _inferred_from_a_person(source: Source, table: pd.DataFrame, settled: dict[Any, list[int]]) -> Iterator[str]:
+    """The choices that rest on several records, all of one person. `settled` has the rows behind each."""
+    if source.own is None or "subject" not in table:
+        return
+    yield from (choice for (choice, _), rows in settled.items() if table["subject"].iloc[rows].nunique() == 1)
+    if not source.own.classes and table.groupby("class")["subject"].nunique().min() == 1:
+        yield "one person alone gives it a class (declare `classes`)"
+
+
 def _describe(
     source: Source, records: Iterable[Record], write: Callable[[bytes], object], warnings: list[str]
 ) -> tuple[pd.DataFrame, DataMetadata]:
     """Pass every record's values to `write`, and describe them all."""
-    declared, rows, values, last = source.facts, [], hashlib.md5(usedforsecurity=False), None
+    declared, rows, values, last = source.facts, list[tuple[Any, ...]](), hashlib.md5(usedforsecurity=False), None
     subjects, caveats, inferred = [], defaultdict(list), set()
+    settled = defaultdict(list)
     for last in records:
+        for choice in last.settles:
+            settled[choice].append(len(rows))
         content = last.values.tobytes()
         write(content)
         values.update(content)
@@ -143,6 +156,7 @@ def _describe(
         classes=classes,
         warnings=warnings,
         inferred=[*sorted(inferred - {""}), *_inferred_shape(source, table)],
+        inferred_from_a_person=sorted(set(_inferred_from_a_person(source, table, settled))),
     )
 
 

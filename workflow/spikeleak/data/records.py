@@ -28,6 +28,7 @@ class DataMetadata(Metadata):
     # What was taken from all the records together, so that one of them could change the others or the network's shape.
     # That voids a DP guarantee. None where it was not recorded.
     inferred: list[str] | None = None
+    inferred_from_a_person: list[str] | None = None  # what a whole person could change besides
 
 
 class Records:

@@ -53,7 +53,7 @@ def resumes(task: Task) -> bool:
     """Whether the job saves its work as it goes. A user's trainer has no checkpoints."""
     if task.rule in ("train", "challenge_train"):
         return not (task.cell and task.cell.settings.trainer)
-    return task.rule == "attack_epochs"
+    return task.rule in ("attack_epochs", "release")
 
 
 def _long_jobs(plan: Plan, steps: list[Task]) -> Iterator[str]:

@@ -1,4 +1,6 @@
-"""The cost of each kind of job, from the sizes of its cell. `requests.py` adds spare memory, and applies the limits."""
+"""The cost of each kind of job, from its cell. `cluster/resources.py` adds spare memory, and applies the limits."""
+
+from dataclasses import fields
 
 from spikeleak.attacks.catalogue import ATTACKS, ClassifierOptions, Query
 from spikeleak.config.cell import Cell
@@ -50,6 +52,12 @@ def _training(c: Cost, models: int, records: int) -> Work:
 def train(cell: Cell) -> Work:
     c = Cost(cell)
     return _training(c, 2, c.train_records)
+
+
+def release(candidates: list[Cell]) -> Work:
+    """Of the costliest, since any may be chosen."""
+    costs = [_training(c, 1, c.records) for c in (Cost(cell.on_all_records) for cell in candidates)]
+    return Work(**{field.name: max(getattr(cost, field.name) for cost in costs) for field in fields(Work)})
 
 
 def convert(cell: Cell) -> Work:

@@ -15,7 +15,7 @@ def models(graph: list[Task]) -> int:
 
 def _steps(job: Bundle) -> list[Task]:
     """The longest training of a bundle makes the shorter ones' models on its way."""
-    return [job.leader] if job.leader.rule == "train" else job.tasks
+    return [job.leader] if job.is_one_run else job.tasks
 
 
 def steps(graph: list[Task]) -> list[Task]:
@@ -43,7 +43,7 @@ def hours(graph: list[Task]) -> tuple[float, str]:
             return paces[key]
 
         seconds = 0.0
-        for job in bundles([task for task in graph if task.cost.trained or task.cost.queried]):
+        for job in bundles([task for task in graph if task.cell and (task.cost.trained or task.cost.queried)]):
             seconds += _START_SECONDS
             for task in _steps(job):
                 assert task.cell

@@ -42,9 +42,14 @@ class _Builder:
             fetched = self.add(
                 Task("fetch", given, [], [layout.fetched(name)], layout.log("fetch", name), source, gate=True)
             )
-            self.add(
-                Task("prepare", given, fetched, layout.prepared(name), log, source, job_costs.prepare(cell), cell=cell)
+            task = Task(
+                "prepare", given, fetched, layout.prepared(name), log, source, job_costs.prepare(cell), cell=cell
             )
+            task.needs_torch = cell.source.own is not None and cell.source.own.location.suffix.lower() in (
+                ".pt",
+                ".pth",
+            )
+            self.add(task)
         return self.tasks[log].outputs
 
     def ready(self, cell: Cell) -> list[Path]:
@@ -140,7 +145,7 @@ def _without_repeats(paths: Iterable[Path]) -> list[Path]:
 
 
 def tasks(plan: Plan) -> list[Task]:
-    """Every job of the plan, each after those that it needs. The last one gathers the results."""
+    """Every job of the plan, each after those that it needs. The last ones gather and release."""
     builder, layout = _Builder(plan), plan.layout
     # The config as it was when the run began, so that editing the file disturbs no job.
     config = [plan.config.model_dump_json(exclude_defaults=True)]
@@ -162,4 +167,10 @@ def tasks(plan: Plan) -> list[Task]:
             config,
         )
     )
+    if plan.candidates:
+        needed = [layout.gathered, *(path for cell in plan.candidates for path in builder.ready(cell))]
+        made, log = [layout.released, layout.release / "artifact.json"], layout.log("release", "model")
+        builder.add(
+            Task("release", {}, _without_repeats(needed), made, log, config, job_costs.release(plan.candidates))
+        )
     return list(builder.tasks.values())

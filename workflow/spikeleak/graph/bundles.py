@@ -41,7 +41,7 @@ class Bundle:
         return self.tasks[-1]
 
     @property
-    def _is_one_run(self) -> bool:
+    def is_one_run(self) -> bool:
         """Whether its tasks train one pair of models, for more or fewer epochs."""
         return self.leader.rule == "train" and len({task.wildcards["pair"] for task in self.tasks}) == 1
 
@@ -52,7 +52,7 @@ class Bundle:
             return self.leader
         inputs = list(dict.fromkeys(path for task in self.tasks for path in task.inputs))
         cost = _one_after_another([task.cost for task in self.tasks])
-        if self._is_one_run:
+        if self.is_one_run:
             cost = replace(self.leader.cost, disk=cost.disk)
         return replace(self.leader, inputs=inputs, cost=cost)
 
@@ -60,7 +60,7 @@ class Bundle:
     def order(self) -> Order:
         leader, logs = self.leader, [task.log for task in self.tasks]
         steps = [Step(log=task.log, arguments=list(task.arguments)) for task in self.tasks]
-        if self._is_one_run:
+        if self.is_one_run:
             shorter = [str(_epochs(task)) for task in self.tasks[:-1]]
             steps = [Step(log=leader.log, arguments=[*leader.arguments, *shorter])]
         return Order(rule=leader.rule, steps=steps, logs=logs, cost=self.job.cost, needs_torch=leader.needs_torch)

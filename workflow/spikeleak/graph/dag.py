@@ -113,6 +113,7 @@ class PlannedDag(Dag):
             origin=origin,
             execution=config.execution,
             challenge=plan.challenge.id if plan.challenge else None,
+            release=bool(plan.candidates),
         )
         super().__init__(workflow, run, variable)
         self.rules, self._receipt = rules, cache(lambda task: self.receipts(task.outputs[0])[0])
@@ -156,7 +157,7 @@ class PlannedDag(Dag):
         targets = self.workflow.dag_settings.targets
         absent = self._asked(target for target in targets if not Path(target).exists())
         chosen = self.progress.to_run([*self._forced, *absent]) if self._forced or absent else self._pending
-        alone = set(self._asked(targets)) - {self.progress.gather}
+        alone = set(self._asked(targets)) - {self.progress.gather, self.progress.tasks[-1]}
         jobs = [Bundle([task]) for task in chosen] if alone else bundles(chosen)
         return {task: job for job in jobs for task in job.tasks}
 
@@ -208,8 +209,8 @@ class PlannedDag(Dag):
         return str(self.run.folder / "run.json")
 
     def everything(self, _: Wildcards) -> list[str]:
-        gather = self.progress.gather
-        wanted = self._receipts_of([gather]) if gather in self._jobs else [self._newest_file]
+        last = self.progress.tasks[-1]
+        wanted = self._receipts_of([last]) if last in self._jobs else [self._newest_file]
         # Snakemake does not tell its rules which way of describing the graph was asked for.
         if not self._executing and any(word.startswith(("--report", "--delete-all")) for word in sys.argv):
             wanted += map(str, unused.in_use(self.progress))

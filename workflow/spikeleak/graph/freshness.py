@@ -17,6 +17,7 @@ from spikeleak.graph.task import Task
 from spikeleak.names import digest, md5
 from spikeleak.report import ownership
 from spikeleak.storage import Damaged, read_metadata
+from spikeleak.store import release_folder
 from spikeleak.store.known_data import DataVersion, prepared_hash
 from spikeleak.store.metadata import SCORING, WITHHELD, Gathered, Origin, ScoreMetadata
 from spikeleak.store.provenance import changed_files
@@ -134,7 +135,7 @@ class Freshness:
             return State.MISSING
         read_from = facts.get("files") or facts["fingerprint"]
         finished = read_from == version.known.files
-        if version.files and version.name in self._own_data_under_dp and facts.get("inferred") is None:
+        if version.files and version.name in self._own_data_under_dp and facts.get("inferred_from_a_person") is None:
             return State.SUPERSEDED  # an epsilon needs to know what was taken from all the records together
         return State.CURRENT if finished and version.files in (None, read_from) else State.SUPERSEDED
 
@@ -163,7 +164,7 @@ class Freshness:
         """Changes whenever the tables or the page would, given the facts of the results that they show."""
         data = [path for name in self.plan.sources if (path := self.layout.data_facts(name)).exists()]
         paths = [source.own.path for source in self.plan.sources.values() if source.own]
-        shown = [self.plan.id, self.plan.config.report.model_dump(), paths]
+        shown = [self.plan.id, self.plan.config.model_dump(include={"report", "gate", "release"}), paths]
         return digest(__version__, SCORING, *shown, [md5(path) for path in (*finished, *data)])
 
     def gathered(self, finished: Iterable[Path]) -> bool:
@@ -173,3 +174,10 @@ class Freshness:
             return False
         whole = ownership.as_written(self.layout.root, ownership.read_ledger(self.layout.root) or {})
         return made.key == self.report_key(finished) and set(made.files) <= set(whole)
+
+    def released(self, finished: Iterable[Path]) -> bool:
+        try:
+            made = Gathered.read(self.layout.released)
+        except (FileNotFoundError, InputError):
+            return False
+        return made.key == self.report_key(finished) and release_folder.is_whole(self.layout)

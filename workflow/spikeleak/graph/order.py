@@ -26,6 +26,7 @@ class Run(_Stored):
     origin: str  # the config file, for messages
     execution: Execution
     challenge: str | None
+    release: bool
 
     def order(self, job: str) -> Path:
         return self.folder / f"orders/{job}.json"

@@ -23,7 +23,7 @@ def _reachable(first: Iterable[Task], following: Callable[[Task], Iterable[Task]
 class Progress:
     def __init__(self, plan: Plan, graph: list[Task] | None = None) -> None:
         self.plan, self.layout, self.tasks = plan, plan.layout, graph or tasks(plan)
-        self.freshness, self.gather = Freshness(plan), self.tasks[-1]
+        self.freshness, self.gather = Freshness(plan), next(task for task in self.tasks if task.rule == "gather")
         self.maker = {path: task for task in self.tasks for path in task.outputs}
         self.stale = cache(self._stale)
 
@@ -63,12 +63,14 @@ class Progress:
             behind_gates = [reader for gate in readers[task] if gate.gate for reader in readers[gate]]
             return missing + readers[task] + behind_gates
 
-        first = [task for task in self.tasks[:-1] if self.freshness.state(task) in (State.STALE, State.SUPERSEDED)]
+        first = [task for task in self.tasks if self.freshness.state(task) in (State.STALE, State.SUPERSEDED)]
         first += [
             self.maker[path] for path in self.gather.inputs if changes(self.maker[path]) and not self.usable(path)
         ]
         if not self.freshness.gathered(self.finished()):
             first.append(self.gather)
+        if self.plan.candidates and not self.freshness.released(self.finished()):
+            first.append(self.tasks[-1])
         chosen = _reachable([*first, *forced], following)
         return [task for task in self.tasks if task in chosen]
 

@@ -23,7 +23,7 @@ from spikeleak.jobs.ground_truth import ground_truth_of
 from spikeleak.storage import atomic, read_arrays
 from spikeleak.store import score_file, stored_membership
 from spikeleak.store.dp_claims import claims
-from spikeleak.store.metadata import POSITIONS, SCORING, AnswerMetadata, CellMetadata
+from spikeleak.store.metadata import POSITIONS, SCORING, AnswerMetadata, CellMetadata, ModelMetadata
 from spikeleak.store.provenance import Watch
 
 
@@ -103,6 +103,14 @@ def _assess(
     return found
 
 
+def _schedule(cell: Cell, layout: Layout) -> dict[str, int | float]:
+    """The values that training found for the settings that were left open."""
+    if not cell.settings.auto:
+        return {}
+    found = ModelMetadata.read(layout.model_facts(cell.model(cell.slots[0]))).settings
+    return {name: found[name] for name in cell.settings.auto}
+
+
 def score_cell(cell: Cell, names: list[str], layout: Layout) -> None:
     attacks, records = [cell.attack(name) for name in names], Records(layout.data(cell.data))
     watch = Watch(cell, [hook for chosen in attacks for hook in chosen.hooks])
@@ -134,5 +142,6 @@ def score_cell(cell: Cell, names: list[str], layout: Layout) -> None:
         scoring=SCORING,
         asked=names,
         settings=answers[0].settings,
+        schedule=_schedule(cell, layout),
         **dict(found),
     ).write(layout.cell_facts(cell.id))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from spikeleak.attacks.catalogue import Chosen, Query, attack_named
 from spikeleak.auditing.evidence import Evidence
+from spikeleak.auditing.gate import require_enough_data
 from spikeleak.auditing.membership import Membership, draw
 from spikeleak.auditing.protocol import arrange, attack_round
 from spikeleak.auditing.split import Split
@@ -138,8 +139,13 @@ def check(plan: Plan) -> None:
             if s.architecture is not FACTORY and min(store.shape[-2:]) < s.architecture.min_side:
                 raise InputError(f"model: {s.model} needs at least {s.architecture.min_side} pixels a side.")
             gradients_for = _needs_gradients(plan.attacks[cell.id]) if cell.id in plan.attacks else "the challenge"
-            ground_truth = (s.reset("seed", "epochs", "pool_size"), gradients_for)
-            if (s.hooks or s.target_weights or s.initial_weights) and ground_truth not in tried:
-                tried.add(ground_truth)
+            trial = (s.reset("seed", "epochs", "pool_size"), gradients_for)
+            if (s.hooks or s.target_weights or s.initial_weights) and trial not in tried:
+                tried.add(trial)
                 _check_network(cell, store, splits[key], gradients_for)
+    audits = {(entry.cell.settings.membership, entry.cell.files.get("target_members")): entry for entry in plan.entries}
+    for entry in audits.values() if plan.config.gate else ():
+        s, store = entry.cell.settings, stores[entry.cell.data]
+        ground_truth = ground_truth_of(s, store, splits[tuple(getattr(s, name) for name in MEMBERSHIP)])
+        require_enough_data(ground_truth, plan.config.gate or {}, entry.study)
     _warn_of_void_guarantees(plan, stores)

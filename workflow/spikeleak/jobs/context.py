@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from spikeleak.config.cell import Cell
+from spikeleak.auditing.membership import everyone
+from spikeleak.config.cell import ALL, Cell, slot_name
 from spikeleak.config.paths import Layout
 from spikeleak.data.records import Records
 from spikeleak.networks.encodable import require_encodable
@@ -30,17 +31,23 @@ class JobContext:
     cell: Cell
     layout: Layout
     device: torch.device
-    pair: int = 0  # that the job works on; its membership is the same in a pool of any size
+    pair: int | None = 0  # whose membership is the same in a pool of any size; None for the model on all records
     more_hooks: tuple[str, ...] = ()  # the user's code that the job runs, beside the cell's
 
     def __post_init__(self) -> None:
         self.watch = Watch(self.cell, self.more_hooks)
         self.store = Records(self.layout.data(self.cell.data))
         require_encodable(self.cell.settings.encoding, self.store)
-        self.membership = stored_membership.for_pair(self.cell, self.layout, self.store, self.pair)
+        if self.pair is None:
+            self.membership = everyone(self.store.labels)
+        else:
+            self.membership = stored_membership.for_pair(self.cell, self.layout, self.store, self.pair)
         self.inputs = Inputs(self.cell.recipe, self.store, self.membership.rows, self.membership.labels, self.device)
         if self.device.type == "cuda":
             self.inputs.keep_on_device(for_records(self.device))
+
+    def slot(self, index: int) -> str:
+        return ALL if self.pair is None else slot_name(index)
 
     def network(self, weights: Path | None = None) -> Network:
         """A network of the cell on the device: untrained, or with stored weights."""

@@ -135,6 +135,12 @@ class Job:
 
         gather(self._plan(config), partial=False)
 
+    def release(self, config: str) -> None:
+        from spikeleak.jobs.release import release
+
+        with self._claim() as device:
+            release(self._plan(config), device)
+
     def challenge_train(self, challenge: str, number: str) -> None:
         from spikeleak.challenge.models import train
 

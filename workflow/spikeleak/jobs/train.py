@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from spikeleak.auditing.membership import Membership
-from spikeleak.config.cell import Cell, slot_name
+from spikeleak.config.cell import ALL, Cell
 from spikeleak.jobs.context import JobContext
 from spikeleak.jobs.validation import Validation
 from spikeleak.names import md5
@@ -118,7 +118,7 @@ def _people(context: JobContext) -> np.ndarray | None:
 
 def _train_slot(context: JobContext, index: int, tracker: Tracker | None, shorter: Sequence[int]) -> None:
     """Train one model, and on the way store those that stop after the `shorter` numbers of epochs."""
-    cell, membership, role = context.cell, context.membership, slot_name(index)
+    cell, membership, role = context.cell, context.membership, context.slot(index)
     name, stored, passed = cell.model(role), membership.of_model(index), set()
     noted = set(context.watch.code)
 
@@ -158,18 +158,31 @@ def train_pair(context: JobContext, pair: int, tracker: Tracker | None = None, s
         _train_slot(context, index, tracker, shorter)
 
 
+def _convert(context: JobContext, index: int) -> None:
+    cell, inputs, slot = context.cell, context.inputs, context.slot(index)
+    source = cell.ann.model(slot)
+    weights = require_whole(context.layout.weights(source))
+    ann = restore(build(inputs.recipe, inputs.shape, inputs.classes), weights).to(context.device)
+    assert isinstance(ann, Stack)
+    diverged = ModelMetadata.read(context.layout.model_facts(source)).diverged
+    stored = stored_membership.read(context.layout, source, context.store.fingerprint)
+    members = (stored or context.membership.of_model(index)).member[0]
+    batches = (inputs.batch(some)[: 1 if inputs.still else None] for some in inputs.chunks(np.flatnonzero(members)))
+    scales = {} if diverged else activation_scales(ann, batches, int(members.sum()))
+    _store(context, cell.model(slot), convert(ann, scales), diverged=diverged, privacy=None, source=source)
+
+
 def convert_pair(context: JobContext, pair: int) -> None:
-    cell, inputs = context.cell, context.inputs
     for index in (2 * pair, 2 * pair + 1):
-        source = cell.ann.model(slot_name(index))
-        weights = require_whole(context.layout.weights(source))
-        ann = restore(build(inputs.recipe, inputs.shape, inputs.classes), weights).to(context.device)
-        assert isinstance(ann, Stack)
-        diverged = ModelMetadata.read(context.layout.model_facts(source)).diverged
-        stored = stored_membership.read(context.layout, source, context.store.fingerprint)
-        members = (stored or context.membership.of_model(index)).member[0]
-        batches = (inputs.batch(some)[: 1 if inputs.still else None] for some in inputs.chunks(np.flatnonzero(members)))
-        scales = {} if diverged else activation_scales(ann, batches, int(members.sum()))
-        _store(
-            context, cell.model(slot_name(index)), convert(ann, scales), diverged=diverged, privacy=None, source=source
-        )
+        _convert(context, index)
+
+
+def train_on_all(context: JobContext) -> None:
+    """A model that is there is kept. Under DP, handing out a second one would spend the epsilon again."""
+    cell, converted = context.cell, context.cell.settings.method.converted
+    trained = JobContext(cell.ann if converted else cell.trained, context.layout, context.device, pair=None)
+    if not _is_stored(trained, ALL, tracked=False):
+        _train_slot(trained, 0, None, ())
+    context.layout.checkpoint(trained.cell.model(ALL)).unlink(missing_ok=True)
+    if converted:
+        _convert(context, 0)

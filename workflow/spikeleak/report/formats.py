@@ -43,10 +43,13 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
     write_text(path, csv_text(table))
 
 
+def as_markdown(text: Any) -> str:
+    return re.sub(r"([\\|<>*`\[\]&$~]|\b_|_\b)", r"\\\1", " ".join(str(text).splitlines()))
+
+
 def markdown(table: pd.DataFrame, note: str = "") -> str:
     def line(cells: Any) -> str:
-        escaped = (re.sub(r"([\\|<>*`\[\]&$~]|\b_|_\b)", r"\\\1", " ".join(str(cell).splitlines())) for cell in cells)
-        return f"| {' | '.join(escaped)} |\n"
+        return f"| {' | '.join(map(as_markdown, cells))} |\n"
 
     text = line(table.columns) + line(["---"] * table.shape[1]) + "".join(map(line, table.to_numpy()))
     return f"{text}\n{note}\n" if note else text

@@ -9,6 +9,7 @@ from spikeleak.report.exposure import above_chance
 from spikeleak.report.formats import percent, with_interval, with_ties, without_blank_columns
 from spikeleak.report.labels import label, metric_name, varying
 from spikeleak.report.results import Result
+from spikeleak.report.verdicts import UNITS
 from spikeleak.stats.metrics import FPRS
 
 _HOLDS = {"subjects": "records that were trained on", "subjects_unseen": "only other records"}
@@ -37,6 +38,7 @@ def _overview_row(r: Result, name: str) -> dict[str, str]:
         "Study": r.study,
         "Cell": name,
         "Verdict": r.verdict_word or "",
+        "Gate": "" if r.gate is None else "passes" if r.gate.passes else "fails",
         "AUC at most": percent(r.at_most()),
         "Failed checks": ", ".join(check.name for check in failed),
         "Status": "" if r.status == "ok" else r.status,
@@ -55,6 +57,7 @@ def _overview_row(r: Result, name: str) -> dict[str, str]:
         "TPR at 1% FPR": with_ties(row, "tpr_at_0.01"),
         "Finds / accuses": _threshold_result(row),
         "Claimed epsilon": _epsilon(r.summary.get("epsilon_claimed")),
+        "For one": UNITS[r.values["dp_unit"]] if "epsilon_claimed" in r.summary else "",
         "Audited epsilon, at least": _epsilon(r.findings.epsilon.get("epsilon_lower_bound")),
     }
 

@@ -76,10 +76,11 @@ def refuse_others_files(folder: Path, wanted: Iterable[str]) -> None:
         )
 
 
-def _set_aside(path: Path) -> None:
+def set_aside(path: Path) -> Path:
     kept = path.with_name(f"{path.stem}.changed-{md5(path)[:6]}{path.suffix}")
     path.replace(kept)
-    log.warning("warning: %s was changed after spikeleak wrote it. That version is now %s.", path, kept.name)
+    log.warning("warning: %s was changed after spikeleak wrote it. That version is now %s.", path.name, kept.name)
+    return kept
 
 
 def move_in(staging: Path, folder: Path) -> list[str]:
@@ -96,7 +97,7 @@ def move_in(staging: Path, folder: Path) -> list[str]:
     for name in new:
         path = folder / name
         if name not in unchanged and path.is_file() and path.stat().st_size:
-            _set_aside(path)
+            set_aside(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         (staging / name).replace(path)
     write_text(folder / LEDGER, json.dumps(new, indent=1))

@@ -9,7 +9,7 @@ import jinja2
 import pandas as pd
 
 from spikeleak import __version__
-from spikeleak.report import cell_warnings, overview, paper_tables, verdicts
+from spikeleak.report import cell_warnings, gate, overview, paper_tables, verdicts
 from spikeleak.report.comparisons import Compared
 from spikeleak.report.figure_list import Picture
 from spikeleak.report.formats import without_blank_columns
@@ -62,7 +62,7 @@ def render(
         version=__version__,
         most_rows=MOST_ROWS,
         plain=plain(run),
-        headline=verdicts.headline(results),
+        headline=[*verdicts.headline(results), *gate.outcome(run)],
         failures=verdicts.failures(results),
         limits=[*run.notes[:5], *verdicts.limits(results)],
         overview=overview.overview(results),

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from spikeleak.auditing.attack_selection import AttackSelection
+from spikeleak.auditing.gate import Judgement
+from spikeleak.auditing.limits import Limits
 from spikeleak.auditing.verdict import UNRELIABLE, Verdict
 from spikeleak.report.labels import OPTIONS, label, setting_names, varying
 from spikeleak.report.options import ReportOptions
@@ -42,6 +44,8 @@ class Result:
     has_subjects: bool = False  # the data says whose each record is
     dataset_title: str = "your data"
     log: Path | None = None
+    schedule: dict[str, int | float] = field(default_factory=dict)  # settings that training worked out
+    gate: Judgement | None = None  # where the config has one, and the cell is finished
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -72,7 +76,7 @@ class Result:
 
     @property
     def key(self) -> dict[str, Any]:
-        return {"study": self.study, "cell": self.cell, **self.values}
+        return {"study": self.study, "cell": self.cell, **self.values, **self.schedule}
 
 
 @dataclass
@@ -85,6 +89,19 @@ class Run:
     challenge_scores: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["scenario"]))
     challenge_importance: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["scenario"]))
     options: ReportOptions = field(default_factory=ReportOptions)
+    limits: Limits | None = None  # of the gate
+    release: str | None = None  # the study whose cells are the candidates
+
+    @property
+    def candidates(self) -> list[Result]:
+        return self.studies.get(self.release or "", [])
+
+    @property
+    def chosen(self) -> Result | None:
+        """The most accurate candidate that passes the gate, once all are finished."""
+        passing = [result for result in self.candidates if result.gate and result.gate.passes]
+        finished = all(result.gate for result in self.candidates)
+        return max(passing, key=lambda result: result.summary["test_accuracy"]) if passing and finished else None
 
     @property
     def setting_columns(self) -> list[str]:

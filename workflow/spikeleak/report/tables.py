@@ -30,7 +30,8 @@ def _verdict(result: Result) -> dict[str, Any]:
     rests_on = {f"verdict_{name}": value for name, value in result.verdict.row.items()}
     failed = " ".join(check.name for check in result.verdict.failed)
     limits = {f"{metric}_at_most": result.verdict.at_most(metric) for metric in AT_MOST}
-    return rests_on | limits | {"verdict": result.verdict.word, "failed_checks": failed or None}
+    gate = {"passes_gate": result.gate.passes} if result.gate else {}
+    return rests_on | limits | {"verdict": result.verdict.word, "failed_checks": failed or None} | gate
 
 
 def summary(run: Run) -> pd.DataFrame:
@@ -54,7 +55,9 @@ def summary(run: Run) -> pd.DataFrame:
         *TIES_COLUMNS,
     )
     more = "new_people_accuracy", "known_people_accuracy", "no_epsilon_because", "decoding"
-    return frame(rows, run.named((*columns, *_VERDICT, *more, *(f"{metric}_at_most" for metric in AT_MOST))))
+    return frame(
+        rows, run.named((*columns, *_VERDICT, *more, *(f"{metric}_at_most" for metric in AT_MOST), "passes_gate"))
+    )
 
 
 def checks(run: Run) -> pd.DataFrame:

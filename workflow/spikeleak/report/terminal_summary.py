@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from spikeleak.report import overview, verdicts
+from spikeleak.report import gate, overview, verdicts
 from spikeleak.report.results import Run
 from spikeleak.report.terminal import show
 
 MOST_CELLS = 16  # beyond these, a line for each study takes the place of a line for each cell
-_COLUMNS = ("Study", "Cell", "Verdict", "AUC at most", "Status", "Test accuracy", "AUC", "TPR at 1% FPR")
+_COLUMNS = ("Study", "Cell", "Verdict", "Gate", "AUC at most", "Status", "Test accuracy", "AUC", "TPR at 1% FPR")
 
 
 def _by_study(run: Run) -> pd.DataFrame:
@@ -27,4 +27,5 @@ def print_result(run: Run, report: Path) -> None:
             show(list(table.columns), table.head(100).to_numpy())
     if few and "AUC" in cells:
         print("Percentages, with 95% intervals.")
-    print(*verdicts.cautions(run), *verdicts.headline(run.results), f"The full report is {report}", sep="\n")
+    said = [*verdicts.cautions(run), *verdicts.headline(run.results), *gate.outcome(run)]
+    print(*said, f"The full report is {report}", sep="\n")

@@ -19,6 +19,7 @@ _TELLS = {
     "subjects_unseen": "the people who were trained on from other people, by other records of theirs,",
     "canaries": "the canaries that were trained on from the others",
 }
+UNITS = {"record": "record", "subject": "person"}  # each `dp_unit` in plain words
 _NO_PROOF = "A stronger attack may still succeed."
 _MOST_ON_TERMINAL = 5
 
@@ -161,11 +162,17 @@ def guarantees(results: list[Result]) -> list[str]:
         which = f" ({names[0] if len(names) == 1 else f'{len(names)} cells'})" if len(cells) > 1 else ""
         said.append(f"Not for release{which}. {reason}")
     claiming = [result for result, _ in cells if result.findings.summary.epsilon_claimed]
-    if claiming:
-        people = " It does not protect a person who has many." if any(each.has_subjects for each in claiming) else ""
+    for unit in dict.fromkeys(result.values.get("dp_unit") for result in claiming):
+        those = [result for result in claiming if result.values.get("dp_unit") == unit]
+        where = "" if len(those) == len(claiming) else f" under dp_unit={unit}"
+        if unit == "subject":
+            what, counted = "one person, with all their records.", "people"
+        else:
+            people = " It does not protect a person who has many." if any(each.has_subjects for each in those) else ""
+            what, counted = f"one record.{people}", "training records"
         said.append(
-            f"The claimed epsilon is for one record.{people} It covers the weights, not these results, and treats as "
-            "public the number of training records, the classes, and the records' shape and number type."
+            f"The claimed epsilon{where} is for {what} It covers the weights, not these results, and treats as "
+            f"public the number of {counted}, the classes, and the records' shape and number type."
         )
     return said
 

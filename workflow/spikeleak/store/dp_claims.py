@@ -20,14 +20,18 @@ def data_objections(cell: Cell, layout: Layout) -> Iterator[str]:
     if cell.source.own is None:
         return
     name, path = cell.source.name, layout.data_facts(cell.data)
-    inferred = DataMetadata.read(path).inferred if path.exists() else None
+    facts = DataMetadata.read(path) if path.exists() else None
+    unit = "person" if cell.settings.dp_unit == "subject" else "record"
+    inferred = facts.inferred if facts else None
+    if facts and inferred is not None and unit == "person":
+        inferred = None if facts.inferred_from_a_person is None else [*inferred, *facts.inferred_from_a_person]
     if inferred is None:
         yield (
-            f"datasets.{name}: it is not recorded whether one record could change the others. "
+            f"datasets.{name}: it is not recorded whether one {unit} could change the others. "
             "Run Snakemake again where the data is at hand, which trains nothing."
         )
     elif inferred:
-        yield f"datasets.{name}: one record could change the others or the network, because {' and '.join(inferred)}."
+        yield f"datasets.{name}: one {unit} could change the others or the network, because {' and '.join(inferred)}."
 
 
 def start_objections(cell: Cell, trained_start: str | None) -> Iterator[str]:
@@ -60,12 +64,12 @@ def can_judge(cell: Cell, layout: Layout) -> bool:
     return cell.settings.private and all(map(Path.exists, [layout.data_facts(cell.data), *models]))
 
 
-def claims(cell: Cell, layout: Layout) -> dict[str, Any]:
+def claims(cell: Cell, layout: Layout, slots: list[str] | None = None) -> dict[str, Any]:
     """The guarantee of the models trained here. Nothing is known of how the user's own was trained."""
     if not cell.settings.private or cell.audits_own:
         return {}
     objections, guarantees = list(data_objections(cell, layout)), []
-    for model in map(cell.model, cell.slots):
+    for model in map(cell.model, slots or cell.slots):
         facts = layout.model_facts(model)
         guarantee = ModelMetadata.read(facts).privacy if facts.exists() else None
         if guarantee is None:

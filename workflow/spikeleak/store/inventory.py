@@ -7,7 +7,7 @@ from pathlib import Path
 from spikeleak.config.paths import Layout
 
 _NAME = r"[a-z0-9_-]+-[0-9a-f]{10}"
-_SLOT = r"(?:-(?:[A-Za-z0-9]+-)?\d+[ab]?|-own)?"
+_SLOT = r"(?:-(?:[A-Za-z0-9]+-)?\d+[ab]?|-own|-all)?"
 _OF_A_MODEL = r"artifact\.json|history\.csv|(?:weights|membership|checkpoint|epochs/\d+)\.safetensors"
 _OF_A_CELL = r"(?:artifact|epochs|epochs\.checkpoint)\.json|(?:scores|records)\.parquet|alignment\.safetensors"
 _OF_A_CHALLENGE = r"\w+/\w+/(?:train|dev|final)/model_\d+"
@@ -33,6 +33,7 @@ PUBLISHED = r"report\.html|tables/(?!exposed_)(?:\w+/)?[^/]+\.(?:csv|md|tex)|fig
 UNPUBLISHED = (
     rf"(?!logs/|benchmarks/)(?:{_STORED})|tables/exposed_\w+\.csv|figures/[^/]+\.pdf|flags/gathered\.json"
     r"|challenge/(?:artifact\.json|submission\.zip|scores\.csv|importance\.csv)"
+    r"|release/(?:artifact\.json|weights\.safetensors|MODEL_CARD\.md|model\.nir)"
 )
 
 

@@ -69,6 +69,7 @@ class ScoreMetadata(Origin):
 class CellMetadata(ScoreMetadata, CellMetrics):
     cell: Cell
     settings: dict[str, Any] = {}  # noqa: RUF012
+    schedule: dict[str, int | float] = {}  # what training worked out for the settings left open  # noqa: RUF012
     beside: dict[str, str] = {}  # checksums of the tables in the cell's folder  # noqa: RUF012
 
     def write(self, path: Path) -> None:

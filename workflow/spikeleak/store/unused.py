@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from spikeleak.config.cell import ALL
 from spikeleak.graph.progress import Progress
 from spikeleak.report import ownership
 from spikeleak.store import inventory
@@ -12,6 +13,8 @@ def _by_use(progress: Progress) -> dict[Path, bool]:
     layout, challenge = progress.layout, progress.plan.challenge
     exact = {path for task in progress.tasks for path in task.outputs}
     names = {path.parent.name for path in exact} | {task.log.stem for task in progress.tasks}
+    released = (cell.on_all_records for cell in progress.plan.candidates)
+    names |= {each.model(ALL) for cell in released for each in (cell, cell.ann)}
     # A setting such as `target_weights`, or the user's code, may point into another config's models.
     read = (key for task in progress.tasks for path in task.facts for key in _files_read(progress, path))
     mentioned = progress.plan.config.model_dump_json() + " ".join(read)

@@ -16,6 +16,15 @@ from spikeleak.networks.models.network import Stack
 STEPS = 4  # for which a sequence's picture is shown, and the parts into which its frames are added up
 ORDERED_CHANNELS = 32  # so many are taken to lie side by side, as a cochlea's do
 _SIDE, _BANDS = 48, 96  # the most pixels, or channels, that are filtered without shrinking them
+_STANDARDISES = "subtracts the mean of all the picture's values, divides by their standard deviation"
+_FRONT_ENDS = {
+    "vector": "divides a record by its root mean square",
+    "image": _STANDARDISES,
+    "frames": f"adds up a record's channels within each quarter of its steps to a picture [4, H, W], {_STANDARDISES}",
+    "bands": f"takes a record as a picture [1, steps, channels], {_STANDARDISES}",
+    "series": "takes a record as a picture [channels, 1, steps], divides it by its root mean square r, appends "
+    "the channels cos(2 ln r) and sin(2 ln r)",
+}
 
 
 def _root_mean_square(x: Tensor) -> Tensor:
@@ -28,6 +37,12 @@ class FrontEnd(nn.Module):
     def __init__(self, kind: str, steps: int | None) -> None:
         super().__init__()
         self.kind, self.steps = kind, steps
+
+    @property
+    def description(self) -> str:
+        """For those who run the layers behind it elsewhere."""
+        steps = f"each of {self.steps} steps" if self.steps else "every step"
+        return f"It lacks the front end, `model.body[0](x)`, which {_FRONT_ENDS[self.kind]}, and shows that at {steps}."
 
     def picture(self, x: Tensor) -> Tensor:
         if self.kind == "vector":

@@ -43,7 +43,7 @@ class Config(Strict):
     challenge: dict[str, Any] = {}  # noqa: RUF012
     only: Annotated[list[Text], BeforeValidator(_names)] = []  # noqa: RUF012
     override: dict[str, Any] = {}  # noqa: RUF012
-    gate: Annotated[Limits | None, BeforeValidator(_limits)] = None
+    gate: Annotated[Limits | None, BeforeValidator(_limits), nothing()] = None
     release: Annotated[Text | None, nothing()] = None
     _sources: dict[str, Source] = PrivateAttr(default_factory=dict)
 

@@ -97,7 +97,8 @@ def _choice(run: Run, model: Released) -> str:
     how = f"the most accurate candidate that passed the gate, as {passing} of {count} did"
     spent = "No epsilon counts that" if model.guarantee else "The audit's figures do not allow for that"
     return (
-        f"It is {how if count > 1 else 'the only candidate, and passed the gate'}. That was decided on the private "
+        f"It is the cell “{as_markdown(name_of(result, run.candidates))}”, "
+        f"{how if count > 1 else 'the only candidate, and passed the gate'}. That was decided on the private "
         f"records, without noise. {spent}: the outcome can reveal up to {math.log2(count + 1):.1f} bits about them, "
         "and more if other settings were tried before. The accuracy above may be a little high for the same reason. "
         "Every other model that is handed out, from the audit or from another release, adds its own leakage."
@@ -111,7 +112,7 @@ def model_card(run: Run, model: Released) -> str:
     network = "conventional" if result.values["strategy"] == "ann" else "spiking"
     parts = [
         "# Model card",
-        f"A {network} classifier ({as_markdown(name_of(result, run.candidates))}), trained by spikeleak {__version__} "
+        f"A {network} classifier ({as_markdown(result.values['model'])}), trained by spikeleak {__version__} "
         f"on all {'records of the ' if by_person else ''}{model.trained_on:,} {'people' if by_person else 'records'} "
         f"of {as_markdown(result.dataset_title)}. `artifact.json` has its settings.",
         *("## Privacy guarantee", *_guarantee(result, model)),

@@ -24,6 +24,7 @@ from torch import nn
 
 from spikeleak.cli import init
 from spikeleak.jobs.context import JobContext
+from spikeleak.networks.models.building import network_for
 from spikeleak.networks.training.accounting import certify
 from spikeleak.networks.training.dp_sgd import PrivateStep, Units
 from spikeleak.networks.training.optimizer import make_optimizer
@@ -51,8 +52,8 @@ def in_torch(layer):
 
 
 def opacus_epoch(context):
-    network = context.network()
-    layers = GradSampleModule(nn.Sequential(*map(in_torch, network.body)).to(memory_format=torch.contiguous_format))
+    network = network_for(context.inputs, fast=False)
+    layers = GradSampleModule(nn.Sequential(*map(in_torch, network.body)))
     adam, inputs = torch.optim.Adam(layers.parameters()), context.inputs
     optimizer = DPOptimizer(adam, noise_multiplier=1.0, max_grad_norm=1.0, expected_batch_size=BATCH)
 

@@ -141,7 +141,9 @@ def _train_slot(context: JobContext, index: int, tracker: Tracker | None, shorte
     after_epoch = partial(tracker, context, index) if tracker else None
     people, ordinary = _people(context), member & ~membership.canary
     nominal = int(ordinary.sum() if people is None else len(set(people[ordinary]))) + cell.settings.canaries // 2
-    accuracy = Validation(context, index) if membership.held_out[index].any() else None
+    # For a reservoir, measuring would take as long as training.
+    measured = membership.held_out[index].any() and not cell.settings.architecture.fixed_features
+    accuracy = Validation(context, index) if measured else None
     loop = Loop(context.layout.checkpoint(name), key, nominal, after_epoch, store_if_asked, accuracy, people)
     train_model(context, name, np.flatnonzero(member), role, loop)
     # The run can miss some: it may diverge before them, or resume from a checkpoint beyond them.

@@ -92,7 +92,7 @@ def _audit(result: Result, run: Run, model: Released) -> Iterator[str]:
         yield "People were not audited. A model can reveal that a person took part even if it hides each record."
 
 
-def _choice(run: Run, model: Released) -> str:
+def _choice(result: Result, run: Run, model: Released) -> str:
     count, passing = len(run.candidates), sum(bool(each.gate and each.gate.passes) for each in run.candidates)
     how = f"the most accurate candidate that passed the gate, as {passing} of {count} did"
     spent = "No epsilon counts that" if model.guarantee else "The audit's figures do not allow for that"
@@ -117,7 +117,7 @@ def model_card(run: Run, model: Released) -> str:
         f"of {as_markdown(result.dataset_title)}. `artifact.json` has its settings.",
         *("## Privacy guarantee", *_guarantee(result, model)),
         *("## What was audited", *_audit(result, run, model)),
-        *("## How it was chosen", _choice(run, model)),
+        *("## How it was chosen", _choice(result, run, model)),
         "## Using it",
         '```python\nmodel = spikeleak.load_model("release")  # this folder\nclasses = model(x).mean(0).argmax(1)\n```',
         model.inputs,

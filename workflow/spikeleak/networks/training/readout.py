@@ -22,6 +22,7 @@ from spikeleak.seeds import generator
 
 _KEPT_OF_THE_MEAN = 0.15  # what remains of the features' common direction serves as a bias
 _AT_ONCE = 2**24  # values in a block of features, or of its units' gradients
+_NEGLIGIBLE = 1e-3  # of the clip. Most records soon have less, and leaving them out nearly halves the work.
 _last: dict[object, Tensor] = {}
 
 
@@ -62,7 +63,8 @@ class _Block:
 def _blocks(features: Tensor, inputs: Inputs, units: Units) -> Iterator[_Block]:
     sizes, (_, copies, width) = units.sizes, features.shape
     for size in np.unique(sizes):
-        alike, most = np.flatnonzero(sizes == size), max(1, _AT_ONCE // (width * max(size * copies, inputs.classes)))
+        rows_each = 1 if size * copies == 1 else max(size * copies, inputs.classes)
+        alike, most = np.flatnonzero(sizes == size), max(1, _AT_ONCE // (width * rows_each))
         for some in np.split(alike, range(most, len(alike), most)):
             positions = np.stack([units.groups[unit] for unit in some])
             rows = features[inputs.send(positions)].flatten(1, 2)
@@ -112,7 +114,10 @@ class ReadoutStep(PrivateStep):
             loss = self.objective.of_outputs(logits[None], block.targets.flatten(0, 1)).sum()
             errors = torch.autograd.grad(loss, logits)[0].nan_to_num(0, 0, 0)
             if size == 1:
-                total = (errors * clip_factors(errors.norm(dim=1, keepdim=True) * block.lengths, clip)).T @ rows
+                norms = errors.norm(dim=1, keepdim=True) * block.lengths
+                errors = (errors * clip_factors(norms, clip)).where(counts := norms > _NEGLIGIBLE * clip, 0)
+                kept = counts[:, 0].nonzero()[:, 0] if counts.float().mean() < 0.4 else slice(None)
+                total = errors[kept].T @ rows[kept]
             else:
                 means = errors.view_as(block.targets).mT @ block.features / size
                 total = torch.tensordot(clip_factors(means.norm(dim=(1, 2)), clip), means, 1)

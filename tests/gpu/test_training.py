@@ -173,7 +173,9 @@ def test_clipped_gradients_are_the_cpus_and_neurons_fuse_under_dp():
 
 @pytest.mark.parametrize("noise", ["seeded", "secret"])
 def test_dp_trains_in_float32_whatever_the_precision(card, monkeypatch, noise):
-    monkeypatch.setattr("spikeleak.networks.training.dp_sgd._noise", lambda *_: (1.0, 50.0))  # spares the accountant
+    monkeypatch.setattr(
+        "spikeleak.networks.training.accounting._noise", lambda *_: (1.0, 50.0)
+    )  # spares the accountant
     bench = bench_of(CUDA, **TINY, strategy="ann", dp_epsilon=50, dp_noise=noise, precision="tf32", epochs=1)
     torch.backends.cudnn.allow_tf32 = True  # torch's default
     model = Loop().fit(bench.inputs, np.arange(8), "0a")

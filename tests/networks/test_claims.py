@@ -136,7 +136,9 @@ def test_a_hot_pixel_costs_the_epsilon_and_seeded_noise_the_release(caplog):
 
 
 def test_seeded_models_keep_the_names_that_they_had_as_the_default():
-    names = [study(dp_epsilon=4, **noise).entries[0].cell.family for noise in ({"dp_noise": "seeded"}, {})]
+    written = {"batch_size": 16, "epochs": 30, "learning_rate": 0.001}
+    assert study(dp_epsilon=4).entries[0].cell.family != "snn-cnn-digits-b13c1437c0"
+    names = [study(dp_epsilon=4, **written, **noise).entries[0].cell.family for noise in ({"dp_noise": "seeded"}, {})]
     assert names == ["snn-cnn-digits-52255e11e6", "snn-cnn-digits-b13c1437c0"]
 
 

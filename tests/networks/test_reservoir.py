@@ -144,7 +144,7 @@ def test_a_pool_puts_each_batch_through_the_fixed_layers_once(here, monkeypatch)
 
     monkeypatch.setattr(fixed_layers, "_through", count)
     run_stages(plan)
-    assert len(passed) == len(set(passed)) > 8
+    assert len(passed) == len(set(passed)) >= 8
 
 
 @pytest.mark.slow

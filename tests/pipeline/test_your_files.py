@@ -38,7 +38,8 @@ def released(here, monkeypatch):
     """A finished run of 0.3.0 in a folder from its `spikeleak init`, less most of its figures."""
     shutil.unpack_archive(ROOT / "tests/workflow/released_0_3.zip")
     monkeypatch.syspath_prepend(here)
-    return lambda: load_plan(Path("config.yaml"))
+    upgrade = {"studies": {"private": {"batch_size": 32}}}  # the changelog's step for DP cells
+    return lambda: load_plan(Path("config.yaml"), upgrade)
 
 
 def run(study="s", **settings):

@@ -135,7 +135,8 @@ class Freshness:
             return State.MISSING
         read_from = facts.get("files") or facts["fingerprint"]
         finished = read_from == version.known.files
-        if version.files and version.name in self._own_data_under_dp and facts.get("inferred_from_a_person") is None:
+        unrecorded = None in (facts.get("inferred"), facts.get("inferred_from_a_person"))
+        if version.files and version.name in self._own_data_under_dp and unrecorded:
             return State.SUPERSEDED  # an epsilon needs to know what was taken from all the records together
         return State.CURRENT if finished and version.files in (None, read_from) else State.SUPERSEDED
 

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import nir
 import torch
 
 from spikeleak.config.cell import ALL, Cell
@@ -19,9 +18,10 @@ from spikeleak.networks.guarantee import Guarantee
 from spikeleak.networks.inputs import Inputs
 from spikeleak.networks.models.building import network_for
 from spikeleak.networks.models.network import Network
-from spikeleak.networks.models.nir_export import Inexpressible, to_nir
+from spikeleak.networks.models.nir_export import Inexpressible, write_nir
 from spikeleak.networks.models.reservoir import FrontEnd
 from spikeleak.networks.models.weights import arrays_of
+from spikeleak.networks.recipe import Recipe
 from spikeleak.report.gate import nothing_passes
 from spikeleak.report.model_card import Released, model_card
 from spikeleak.storage import write_arrays, write_text
@@ -46,22 +46,21 @@ def _describe_inputs(inputs: Inputs) -> str:
         what += " A built-in data set is then standardised with its published mean and deviation."
     if not (store.kind.still or recipe.fed_as_snn or store.as_stored):
         what += " Each record is divided by its largest value."
-    code = " Loading it needs the code that its settings name." if recipe.own_forward else ""
+    code = " Loading it needs the code that its settings name." if recipe.own_layers in recipe.hooks else ""
     return f"`x` has the shape [{inputs.steps} steps, records, {', '.join(map(str, inputs.shape))}]. {what}{code}"
 
 
-def _write_graph(network: Network, path: Path) -> str:
+def _write_graph(network: Network, recipe: Recipe, path: Path) -> str:
     """Returns what the card says of it."""
     try:
-        graph = to_nir(network)
+        dt = write_nir(network, recipe, path)
     except Inexpressible as error:
         return f"There is no NIR graph, because NIR cannot express {error}."
-    nir.write(path, graph)
     front_end = next((each for each in network.modules() if isinstance(each, FrontEnd)), None)
     fed = "It takes `model.encode(x)`, whose values are spikes." if network.encoder else "It takes `x`."
     return (
         f"`{GRAPH}` is the same network as a NIR graph. {front_end.description if front_end else fed} Run it from rest "
-        f"with dt = {graph.metadata['dt']:g}, and add up its outputs over the steps. The largest names the class."
+        f"with dt = {dt:g}, and add up its outputs over the steps. The largest names the class."
     )
 
 
@@ -104,7 +103,7 @@ def release(plan: Plan, device: torch.device) -> None:
             store.table["subject"].nunique() if guarantee and guarantee.unit == "subject" else len(store),
             store.classes,
             _describe_inputs(context.inputs),
-            _write_graph(network, folder / GRAPH),
+            _write_graph(network, cell.recipe, folder / GRAPH),
             (guarantee.epsilon, guarantee.delta) if guarantee else None,
             len(audited.slots),
         )

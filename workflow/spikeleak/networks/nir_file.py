@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -198,3 +199,17 @@ def read_graph(path: Path) -> tuple[Blueprint, dict[str, dict[str, np.ndarray]]]
     sources = {name: [a for a, b in edges if b == name] for name in order}
     blueprint = Blueprint({name: found[name][0] for name in order}, sources, _step(graph.get("metadata", {})))
     return blueprint, {name: found[name][1] for name in order}
+
+
+def write_with_weights(source: Path, weights: Mapping[str, Mapping[str, np.ndarray]], dt: float, path: Path) -> None:
+    """The graph of `source`, with these weights in place of its own, and none of its metadata."""
+    import nir
+
+    def renewed(node: Node, name: str) -> Node:
+        new = {"scale" if node["type"] == "Scale" else key: each for key, each in weights.get(name, {}).items()}
+        if "nodes" in node:
+            new["nodes"] = {key: renewed(each, f"{name}.{key}".lstrip(".")) for key, each in node["nodes"].items()}  # type: ignore[assignment]
+        return node | new | {"metadata": {}}
+
+    content = renewed(_content(source), "") | {"metadata": {"dt": dt}}
+    nir.write(path, SimpleNamespace(to_dict=lambda: content))

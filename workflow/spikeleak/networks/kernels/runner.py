@@ -63,7 +63,7 @@ def accelerate(network: Network, device: torch.device) -> Network:
         fuse(network, device)
     on_cpu = device.type == "cpu"
     if isinstance(network.body[0], FrontEnd):
-        network.runner = run_reservoir if on_cpu else None
+        network.runner = run_reservoir if on_cpu and not network.culprit else None  # own neurons may be random
         return network
     kernels = on_cpu and any(isinstance(module, BaseNode | Recurrent) for module in network.body.modules())
     if kernels:

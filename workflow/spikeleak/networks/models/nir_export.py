@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import nir
@@ -16,6 +17,9 @@ from spikeleak.networks.kernels.coverage import BATCH_NORMS, LINEAR
 from spikeleak.networks.kernels.equation import Dynamics, dynamics_of
 from spikeleak.networks.models.network import Gain, Network, Recurrent, Residual, Stack
 from spikeleak.networks.models.reservoir import FrontEnd, UnitLength
+from spikeleak.networks.models.nir_graph import Graph
+from spikeleak.networks.nir_file import write_with_weights
+from spikeleak.networks.recipe import Recipe
 from spikeleak.networks.user_code.network import OwnNetwork
 
 _LEAKY_STEP = 1e-4  # seconds. Any would do, and snnTorch's importer takes no other.
@@ -150,7 +154,7 @@ def to_nir(network: Network) -> nir.NIRGraph:
     shape = network.input_shape[1:]
     if isinstance(network, Stack):
         layers = [*network.body, *([] if network.output is None else [network.output])]
-    elif isinstance(network, OwnNetwork) and network.key == "model":
+    elif isinstance(network, OwnNetwork) and network.key == "model" and not network.single_output:
         layers = [network.stored]
     else:
         raise Inexpressible("the code that calls it")
@@ -166,3 +170,17 @@ def to_nir(network: Network) -> nir.NIRGraph:
     return nir.NIRGraph(
         graph.nodes, [*graph.edges, *((end, "output") for end in graph.ends)], metadata={"dt": graph.dt}
     )
+
+
+def write_nir(network: Network, recipe: Recipe, path: Path) -> float:
+    """Returns the graph's step."""
+    if not isinstance(module := network.stored, Graph):
+        nir.write(path, graph := to_nir(network))
+        return float(graph.metadata["dt"])
+    if recipe.neuron_options:
+        raise Inexpressible("its neuron_options")
+    assert module.plan.dt
+    layers = zip(module.names, module.nodes, strict=True)
+    weights = {name: {key: _array(each) for key, each in node.named_parameters()} for name, node in layers}
+    write_with_weights(Path(recipe.model).expanduser(), weights, module.plan.dt, path)
+    return module.plan.dt

@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from spikeleak.networks.kernels.coverage import BATCH_NORMS, LINEAR
 from spikeleak.networks.kernels.equation import Dynamics, dynamics_of
 from spikeleak.networks.models.network import Gain, Network, Recurrent, Residual, Stack
-from spikeleak.networks.models.reservoir import FrontEnd, UnitLength
 from spikeleak.networks.models.nir_graph import Graph
+from spikeleak.networks.models.reservoir import FrontEnd, UnitLength
 from spikeleak.networks.nir_file import write_with_weights
 from spikeleak.networks.recipe import Recipe
 from spikeleak.networks.user_code.network import OwnNetwork

@@ -19,6 +19,7 @@ dependencies:
   - rich>=13
   - scikit-learn>=1.6
   - scipy>=1.13
+  - seaborn-base>=0.13.2
   - urllib3>=2
   - pip:
       - "faery>=0.7,<0.8; python_version < '3.15' and platform_machine in 'x86_64 AMD64 aarch64 arm64' and (sys_platform != 'darwin' or ('Version 24.' in platform_version and python_version < '3.14') or 'Version 25.' in platform_version or 'Version 26.' in platform_version or 'Version 27.' in platform_version)"

@@ -120,6 +120,7 @@ def test_the_terminal_is_short_and_ends_with_the_verdict(curves, capsys):
 
 def test_records_can_be_left_out_stale_files_included(here, monkeypatch, leaking):
     monkeypatch.setattr(figure_list, "_of_grid", lambda _: [])
+    monkeypatch.setattr(figure_list, "_tradeoffs", lambda _: [])
     person = replace(leaking, cell="people", records=None)
     people = leaking.records().assign(subject="Ada", study="s", cell="people", subset="subjects")
     people = people.assign(fpr=0.01, found=1, times_member=3, rank=1)

@@ -107,7 +107,6 @@ def test_a_pool_with_canaries_views_and_the_white_box_attack(here):
         "exposed",
         "importance",
         "roc",
-        "tradeoff",
     }
 
 

@@ -93,6 +93,7 @@ def _result(entry: Entry, progress: Progress, open_records: Open) -> Result:
         dataset_title=f"{name} (simulated events)" if cell.source.facts.simulated else name,
         log=log,
         schedule=facts.schedule if facts else {},
+        whole=whole,
     )
     # Older scores lack attacks that a verdict now needs.
     if whole and verdict and limits and progress.usable(layout.cell_facts(cell.id)):

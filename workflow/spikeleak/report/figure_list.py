@@ -13,6 +13,7 @@ from spikeleak.report.comparisons import Compared
 from spikeleak.report.exposure import above_chance
 from spikeleak.report.figures import cells, roc, sheet, single, studies
 from spikeleak.report.figures.studies import Drawn
+from spikeleak.report.figures.tradeoff import tradeoff
 from spikeleak.report.formats import file_name
 from spikeleak.report.results import Result, Run, cell_labels, distinct, grouped
 
@@ -33,12 +34,22 @@ def _first(title: str, results: list[Result], most: int) -> tuple[list[Result], 
     return results[:most], title if len(results) <= most else f"{title}: the first {most} of {len(results)} cells"
 
 
+def _tradeoffs(run: Run) -> Iterator[Drawn]:
+    placed = [result for result in run.results if result.figure and "test_accuracy" in result.summary]
+    if len(distinct(placed)) < 2:
+        return
+    for study, group in grouped(placed, lambda result: result.study).items():
+        if len(group) > 1:
+            yield "study", study, tradeoff(group, run, study)
+    for name, group in grouped(distinct(placed), lambda result: result.values["dataset"]).items():
+        yield "tradeoff", name, tradeoff(group, run, group[0].dataset_title)
+
+
 def _of_grid(results: list[Result]) -> Iterator[Drawn]:
     attacked = [result for result in results if result.findings.best]
     with_settings = [result for result in distinct(attacked) if result.values]
     for name, group in grouped(with_settings, lambda result: result.values["dataset"]).items():
         yield "leakage", name, cells.leakage(*_first(group[0].dataset_title, group, MOST_BARS))
-        yield "tradeoff", name, cells.tradeoff(group, group[0].dataset_title)
     if with_settings:
         yield "gap", "all", cells.gap(with_settings)
     with_curves = [result for result in results if any(each.curve for each in result.findings.attacks.values())]
@@ -58,6 +69,7 @@ def _of_cells(results: list[Result], kind: str, table: pd.DataFrame) -> Iterator
 
 
 def _every(run: Run, tables: dict[str, pd.DataFrame], compared: dict[str, Compared]) -> Iterator[Drawn]:
+    yield from _tradeoffs(run)
     yield from _of_grid(run.results)
     for study, found in compared.items():
         for draw in (studies.training_curves, studies.overlaid_rocs, studies.numeric_axes):

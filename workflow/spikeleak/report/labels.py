@@ -5,6 +5,13 @@ from typing import Any, Protocol
 
 OPTIONS = "attack_options"  # among a cell's values, but not one of its settings
 _SPEAK_FOR_THEMSELVES = ("dataset", "model", "strategy", "neuron", "surrogate", "loss", "optimizer", "protocol")
+SUBSETS = {
+    "all": "ordinary records",
+    "canaries": "canaries",
+    "subjects": "people",
+    "subjects_unseen": "people, by other records",
+    "challenge": "white-box records",
+}
 _USUAL = (("augmentation", "none"), ("encoding", "direct"))
 
 

@@ -14,7 +14,7 @@ from spikeleak.storage import write_text
 log = logging.getLogger(__name__)
 LEDGER = ".spikeleak-report.json"  # for each file, the checksums that it may have
 Ledger = dict[str, list[str]]
-_FIGURE = re.compile(r"(leakage|tradeoff|gap|roc|overlay|curves|axis|epochs|exposed|importance)-[a-z0-9_-]+")
+_FIGURE = re.compile(r"(study|leakage|tradeoff|gap|roc|overlay|curves|axis|epochs|exposed|importance)-[a-z0-9_-]+")
 
 
 def _content(path: Path) -> bytes:

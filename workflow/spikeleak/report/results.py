@@ -13,7 +13,7 @@ from spikeleak.auditing.attack_selection import AttackSelection
 from spikeleak.auditing.gate import Judgement
 from spikeleak.auditing.limits import Limits
 from spikeleak.auditing.verdict import UNRELIABLE, Verdict
-from spikeleak.report.labels import OPTIONS, label, setting_names, varying
+from spikeleak.report.labels import OPTIONS, SUBSETS, label, setting_names, varying
 from spikeleak.report.options import ReportOptions
 
 Item = TypeVar("Item")
@@ -46,6 +46,19 @@ class Result:
     log: Path | None = None
     schedule: dict[str, int | float] = field(default_factory=dict)  # settings that training worked out
     gate: Judgement | None = None  # where the config has one, and the cell is finished
+    whole: AttackSelection | None = None  # with every attack that ran, if that is more than `findings`
+
+    @property
+    def figure(self) -> dict[str, Any]:
+        """The one row that is quoted for this cell wherever it is shown: that of the attack behind its verdict."""
+        return self.verdict.row if self.verdict else {}
+
+    @cached_property
+    def figures(self) -> dict[str, dict[str, Any]]:
+        """By subset: `figure` on its own, and the attack that is picked blind on the others."""
+        audit, own = self.whole or self.findings, self.figure.get("subset")
+        rows = {subset: self.figure if subset == own else audit.best_on(subset) for subset in SUBSETS}
+        return {subset: row for subset, row in rows.items() if row}
 
     @cached_property
     def summary(self) -> dict[str, Any]:

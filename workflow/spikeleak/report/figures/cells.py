@@ -1,7 +1,6 @@
 """Figures with a bar or a point for each cell."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,6 @@ from spikeleak.report.figures.sheet import (
     sheet,
     wrapped,
 )
-from spikeleak.report.labels import words
 from spikeleak.report.results import Result, cell_labels
 
 _BLOCK: Style = {"linewidth": 7, "solid_capstyle": "butt"}
@@ -95,21 +93,4 @@ def gap(results: Sequence[Result]) -> Figure:
     figure, (axes,) = sheet("", (5.5, 3.2), legend=_scatter_legend(table, markers))
     _scatter(axes, table, "generalization_gap", "balanced_accuracy", "dataset", markers)
     name_axes(axes, "Generalization gap", "Balanced accuracy of the best listed attack")
-    return figure
-
-
-def _defence(values: dict[str, Any]) -> str:
-    used = {name: values.get(name) for name in ("augmentation", "encoding", "weight_bits", "dp_epsilon")}
-    return words({name: value for name, value in used.items() if value not in ("none", "direct")}) or "no defence"
-
-
-def tradeoff(results: Sequence[Result], title: str) -> Figure:
-    """Leakage against accuracy, with every defence together."""
-    table = _points(results).assign(defence=[_defence(result.values) for result in results])
-    groups = dict(list(table.groupby("protocol", sort=False)))  # their attacks differ too much to share axes
-    markers = _markers(table["defence"])
-    figure, panels = sheet(title, (4, 2.8), [f"{name} protocol" for name in groups], 2, _scatter_legend(table, markers))
-    for axes, group in zip(panels, groups.values(), strict=True):
-        _scatter(axes, group, "test_accuracy", "auc", "defence", markers)
-        name_axes(axes, "Test accuracy", "AUC of the best listed attack")
     return figure

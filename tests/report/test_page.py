@@ -62,7 +62,7 @@ def test_the_first_screen_is_plain_and_counts_in_hundreds(here, monkeypatch, cur
     assert (
         "A leak was found" in top and "a conventional network" in top and "does not show that any model is safe" in top
     )
-    assert f"about {100 * row['tpr_at_0.01']:.0f} (likely between {100 * row['tpr_at_0.01_low']:.0f} and" in top
+    assert f"finds {100 * row['found_at_0.01']:.1f} of every 100" in top and "What to do next" in top
 
 
 def test_no_result_reads_as_safe(leaking, quiet):
@@ -120,7 +120,7 @@ def test_the_terminal_is_short_and_ends_with_the_verdict(curves, capsys):
 
 def test_records_can_be_left_out_stale_files_included(here, monkeypatch, leaking):
     monkeypatch.setattr(figure_list, "_of_grid", lambda _: [])
-    monkeypatch.setattr(figure_list, "_tradeoffs", lambda _: [])
+    monkeypatch.setattr(figure_list, "_placed", lambda _: [])
     person = replace(leaking, cell="people", records=None)
     people = leaking.records().assign(subject="Ada", study="s", cell="people", subset="subjects")
     people = people.assign(fpr=0.01, found=1, times_member=3, rank=1)
@@ -179,7 +179,7 @@ def test_any_numeric_setting_is_an_axis(setting, values, ticks):
 
 def test_tables_for_a_paper_name_their_figures(curves):
     table, best = paper_tables.leakage(comparisons.compare(run_of(curves))["s"]), curves[0].findings.best
-    assert list(table)[-4:] == ["Training accuracy", "Test accuracy", "AUC", "TPR at 1% FPR"]
+    assert list(table)[-5:] == ["Training accuracy", "Test accuracy", "AUC", "TPR at 1% FPR", "Finds / accuses"]
     assert table["AUC"][0] == "{:.1f} ({:.1f} to {:.1f})".format(
         *(100 * best[f"auc{end}"] for end in ("", "_low", "_high"))
     )

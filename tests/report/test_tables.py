@@ -74,7 +74,7 @@ def test_shadow_tables_follow_from_the_scores(here):
     assert last["target_test_accuracy"].tolist() == pytest.approx(last["test_accuracy"].tolist())
 
     page = plan.layout.report.read_text()
-    assert "<script" not in page and "&lt;script&gt;" in page
+    assert page.count("<script") == 1 and "&lt;script&gt;" in page
     assert 'src="http' not in page and "Collapsed" in page and "Diverged" in page
     assert "not comparable: a model collapsed" in page
     assert set(summary["study"]) == {f"'{NASTY}"}

@@ -15,7 +15,7 @@ from spikeleak.networks.recipe import OPTIONS
 from spikeleak.networks.schedule import SCHEDULE
 from spikeleak.values import Strict, choose, parse
 
-NOT_AXES = ("attacks", "attack_options", "track_epochs")
+NOT_AXES = ("attacks", "attack_options", "track_epochs", "label")
 
 
 class _Switches(Strict):
@@ -29,6 +29,7 @@ class Grid:
     attacks: list[str] | None = None
     attack_options: dict[str, dict[str, Any]] | None = None
     track_epochs: bool = False
+    label: str | None = None
 
     @property
     def size(self) -> int:
@@ -76,6 +77,12 @@ def _attack_options(given: Any, where: str) -> dict[str, dict[str, Any]]:
     return options
 
 
+def _label(given: Any, where: str) -> str:
+    if isinstance(given, list | dict) or not str(given).strip():
+        raise InputError(f'{where}: expected one name for the whole grid, such as "Noisy neuron".')
+    return " ".join(str(given).split())
+
+
 def _value(key: str, given: Any, where: str) -> Any:
     if key in SCHEDULE and str(given).strip().lower() == "auto":  # undoes a value under `defaults`
         return None
@@ -98,6 +105,8 @@ def read_keys(given: Any, where: str, datasets: list[str]) -> dict[str, Any]:
             options |= read_options(key, value or {}, at)
         elif key == "track_epochs":
             typed[key] = parse(_Switches, {key: value}, where).track_epochs
+        elif key == "label":
+            typed[key] = _label(value, at)
         elif key == "dataset":
             typed[key] = [_named(name, datasets, "data set", at) for name in _listed(value, at)]
         elif key in DEFAULTS:

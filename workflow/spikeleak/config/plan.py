@@ -22,6 +22,7 @@ from spikeleak.errors import InputError, located, unknown
 from spikeleak.hooks import is_hook
 from spikeleak.names import digest
 from spikeleak.networks.catalogue import CARRIED_BY
+from spikeleak.report.labels import Label, varying
 from spikeleak.store.checksums import first_spellings
 from spikeleak.store.user_modules import hook_checksum, hook_file
 from spikeleak.values import parse
@@ -40,6 +41,8 @@ class Entry:
     written: set[str] = field(default_factory=set)
     attacks: list[str] = field(default_factory=list)
     tracked: bool = False
+    label: Label | None = None
+    grids: set[int] = field(default_factory=set)  # those of the study that hold it
 
     @property
     def values(self) -> dict[str, Any]:
@@ -84,7 +87,8 @@ class Plan:
     def id(self) -> str:
         """Changes whenever the tables would."""
         rows = [
-            (entry.study, entry.cell.id, entry.attacks, sorted(entry.written), entry.tracked) for entry in self.entries
+            (e.study, e.cell.id, e.attacks, sorted(e.written), e.tracked, sorted(e.grids), e.label and e.label.text)
+            for e in self.entries
         ]
         return digest(rows, [(each.study, each.written) for each in self.skipped], self.challenge and self.challenge.id)
 
@@ -167,13 +171,13 @@ def _resolve_point(study: str, grid: Grid, written: dict[str, Any], config: Conf
     cell = with_stored_loss(Cell(settings=settings, source=source, files=files, attack_options=options), config.layout)
     has_epochs = not (settings.method.converted or settings.trainer or settings.weight_bits)
     tracked = grid.track_epochs and settings.protocol == "shadow" and has_epochs
-    return Entry(study, cell, idle, set(written), attacks, tracked)
+    return Entry(study, cell, idle, set(written), attacks, tracked, Label(grid.label) if grid.label else None)
 
 
 def _expand_study(study: str, grids: list[Grid], config: Config) -> tuple[list[Entry], list[Skipped]]:
     entries: dict[str, Entry] = {}
     skipped: list[Skipped] = []
-    for grid in grids:
+    for number, grid in enumerate(grids):
         for written in grid.points():
             found = _resolve_point(study, grid, written, config)
             if isinstance(found, Skipped):
@@ -183,9 +187,20 @@ def _expand_study(study: str, grids: list[Grid], config: Config) -> tuple[list[E
             entry.written |= found.written
             entry.attacks = in_order([*entry.attacks, *found.attacks])
             entry.tracked |= found.tracked
+            entry.label = entry.label or found.label
+            entry.grids.add(number)
     if not entries:
         raise InputError(f"studies.{study}: no cell is left, because {skipped[0].reason}.")
     return list(entries.values()), skipped
+
+
+def _tell_apart(entries: list[Entry]) -> None:
+    """Cells that share a label are named by it, and by the settings in which they differ."""
+    for text in {entry.label.text for entry in entries if entry.label}:
+        sharing = [entry for entry in entries if entry.label and entry.label.text == text]
+        label = Label(text, frozenset(varying(sharing)))
+        for entry in sharing:
+            entry.label = label
 
 
 def _challenge(config: Config, defaults: dict[str, Any], override: dict[str, Any], datasets: list[str]) -> Challenge:
@@ -246,6 +261,7 @@ def expand(config: Config) -> Plan:
         entries, skipped = _expand_study(name, study, config)
         plan.entries += entries
         plan.skipped += skipped
+    _tell_apart(plan.entries)
     if config.challenge and "challenge" in chosen:
         plan.challenge = _challenge(config, defaults, override, datasets)
     _check_release(plan)

@@ -94,6 +94,8 @@ def _result(entry: Entry, progress: Progress, open_records: Open) -> Result:
         log=log,
         schedule=facts.schedule if facts else {},
         whole=whole,
+        label=entry.label,
+        grids=entry.grids,
     )
     # Older scores lack attacks that a verdict now needs.
     if whole and verdict and limits and progress.usable(layout.cell_facts(cell.id)):

@@ -17,18 +17,19 @@ from spikeleak.report.measures import Measures
 from spikeleak.report.pairs import Pair, curve_pairs, repeat_pairs
 from spikeleak.report.pooled import pooled_rows
 from spikeleak.report.results import Result, Run
+from spikeleak.report.uncompared import uncompared
 from spikeleak.stats import intervals, over_seeds
 
 Row = dict[str, Any]
 _COMPARISONS = (
     *("setting", "a", "b", "also_differs", "paired", "attack", "metric", "difference", "low", "high", "subset"),
     *("status_a", "status_b", "verdict_a", "verdict_b", "test_accuracy_a", "test_accuracy_b"),
-    *("auc_at_most_a", "auc_at_most_b"),
+    *("auc_at_most_a", "auc_at_most_b", "label_a", "label_b"),
 )
 _MATCHED = (
     *("setting", "a", "b", "matched_on", "level", "attack", "metric", "difference", "low", "high", "verdict"),
     *("subset", "margin", "caveat", "also_differs", "paired"),
-    *(f"{name}_{side}" for name in ("value", "epochs", "seeds", "access") for side in "ab"),
+    *(f"{name}_{side}" for name in ("value", "epochs", "seeds", "access", "label") for side in "ab"),
 )
 
 
@@ -47,6 +48,7 @@ class Compared:
 
     repeats: list[Repeats]
     missing: dict[str, list[Result]] = field(default_factory=dict)
+    uncompared: list[tuple[str, str]] = field(default_factory=list)  # two grids, and why
     comparisons: list[Row] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
     pooled: list[Row] = field(default_factory=list)
@@ -99,6 +101,7 @@ def _difference(pair: Pair[Repeats], attack: str, measures: Measures) -> Differe
 def _compare_study(results: list[Result], margins: dict[str, float]) -> Compared:
     found, measures = Compared(groups.repeats(results), groups.missing_curves(results)), Measures(results)
     pairs = repeat_pairs(found.repeats)
+    found.uncompared = list(uncompared(results, found.repeats, pairs))
     # The page shows how leakage changes with epochs as curves, and not as differences.
     shown = [None if pair.setting in EPOCHS else groups.shown_attack([pair.a, pair.b]) for pair in pairs]
     for curves in curve_pairs(groups.curves(found.repeats)):
@@ -135,6 +138,6 @@ def pooled(run: Run, compared: dict[str, Compared]) -> pd.DataFrame:
 
 
 def matched(run: Run, compared: dict[str, Compared]) -> pd.DataFrame:
-    settings = [name for name in run.key_columns if name not in ("cell", SEED, OPTIONS, *EPOCHS)]
+    settings = [name for name in run.key_columns if name not in ("cell", "label", SEED, OPTIONS, *EPOCHS)]
     rows = [row for study in compared.values() for _, rows in study.matched for row in rows]
     return frame(rows, (*settings, *_MATCHED))

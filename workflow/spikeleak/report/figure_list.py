@@ -34,24 +34,26 @@ def _first(title: str, results: list[Result], most: int) -> tuple[list[Result], 
     return results[:most], title if len(results) <= most else f"{title}: the first {most} of {len(results)} cells"
 
 
+def _placed(results: list[Result]) -> list[Result]:
+    """Those that have a place in a picture of accuracy against leakage. One alone would show nothing."""
+    placed = distinct([result for result in results if result.figure and "test_accuracy" in result.summary])
+    return placed if len(placed) > 1 else []
+
+
 def _tradeoffs(run: Run) -> Iterator[Drawn]:
-    placed = [result for result in run.results if result.figure and "test_accuracy" in result.summary]
-    if len(distinct(placed)) < 2:
-        return
-    for study, group in grouped(placed, lambda result: result.study).items():
-        if len(group) > 1:
-            yield "study", study, tradeoff(group, run, study)
-    for name, group in grouped(distinct(placed), lambda result: result.values["dataset"]).items():
+    for study, results in run.studies.items():
+        if placed := _placed(results):
+            yield "study", study, tradeoff(placed, run, study)
+    for name, group in grouped(_placed(run.results), lambda result: result.values["dataset"]).items():
         yield "tradeoff", name, tradeoff(group, run, group[0].dataset_title)
 
 
 def _of_grid(results: list[Result]) -> Iterator[Drawn]:
-    attacked = [result for result in results if result.findings.best]
-    with_settings = [result for result in distinct(attacked) if result.values]
-    for name, group in grouped(with_settings, lambda result: result.values["dataset"]).items():
-        yield "leakage", name, cells.leakage(*_first(group[0].dataset_title, group, MOST_BARS))
-    if with_settings:
-        yield "gap", "all", cells.gap(with_settings)
+    attacked = distinct([result for result in results if result.findings.best])
+    if len(attacked) > 1:
+        for name, group in grouped(attacked, lambda result: result.values["dataset"]).items():
+            yield "leakage", name, cells.leakage(*_first(group[0].dataset_title, group, MOST_BARS))
+        yield "gap", "all", cells.gap(attacked)
     with_curves = [result for result in results if any(each.curve for each in result.findings.attacks.values())]
     for study, group in grouped(with_curves, lambda result: result.study).items():
         yield "roc", study, roc.by_cell(*_first(study, group, MOST_PANELS))
@@ -87,10 +89,20 @@ def _preview(image: Image.Image) -> bytes:
     return buffer.getvalue()
 
 
+def _answer(run: Run) -> Iterator[Picture]:
+    """For the first screen, wide and then for a phone. Its title is the release's, if other cells are left out."""
+    every = _placed(run.results)
+    shown = _placed(run.candidates) or every
+    for columns in (2, 1) if shown else ():
+        figure = tradeoff(shown, run, "", columns)
+        title = run.release or "" if len(shown) < len(every) else ""
+        yield Picture("answer", title, _preview(sheet.pixels(figure)), figure.get_figwidth())
+
+
 def draw_all(run: Run, tables: dict[str, pd.DataFrame], compared: dict[str, Compared], folder: Path) -> list[Picture]:
     folder.mkdir(parents=True, exist_ok=True)
-    pictures = []
     with sheet.theme():
+        pictures = list(_answer(run))
         for kind, name, figure in _every(run, tables, compared):
             image = sheet.save(figure, folder / f"{kind}-{file_name(name)}.png")
             pictures.append(Picture(kind, name, _preview(image), figure.get_figwidth()))

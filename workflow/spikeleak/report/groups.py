@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from spikeleak.report.labels import label, setting_names, varying
+from spikeleak.report.labels import Label, label, setting_names, varying
 from spikeleak.report.results import Result, grouped
 
 SEED = "seed"
 EPOCHS = ("epochs", "trainer_options.epochs")  # the built-in loop's, or those of the user's trainer
 _FIRST = ("snn", "conversion")  # so that a difference reads SNN minus ANN
-_UNDEFENDED = {"augmentation": "none", "dp_epsilon": None, "weight_bits": None, "encoding": "direct"}
+UNDEFENDED = {"augmentation": "none", "dp_epsilon": None, "weight_bits": None, "encoding": "direct"}
 _PREFERRED = (
     *("spike_trace_outputs", "combined", "lira", "rmia", "lira_offline", "rmia_offline", "in_mean", "input_dropout"),
     *("spike_trace", "loss"),
@@ -28,15 +28,10 @@ def _key(values: dict[str, Any]) -> Hashable:
     return frozenset((name, value) for name, value in values.items() if value is not None)
 
 
-@dataclass
-class Repeats:
-    """Finished cells that differ only in their seed, in its order."""
+class _Cells:
+    """Several cells, which are named as their first is."""
 
     results: list[Result]
-
-    @cached_property
-    def values(self) -> dict[str, Any]:
-        return _without(self.first.values, [SEED])
 
     @property
     def first(self) -> Result:
@@ -49,6 +44,25 @@ class Repeats:
     @property
     def inert(self) -> Set[str]:
         return self.first.inert
+
+    @property
+    def label(self) -> Label | None:
+        return self.first.label
+
+    @cached_property
+    def grids(self) -> set[int]:
+        return {number for result in self.results for number in result.grids}
+
+
+@dataclass
+class Repeats(_Cells):
+    """Finished cells that differ only in their seed, in its order."""
+
+    results: list[Result]
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        return _without(self.first.values, [SEED])
 
     @property
     def splits(self) -> list[Hashable]:
@@ -75,26 +89,17 @@ class Repeats:
 
 
 @dataclass
-class Curve:
+class Curve(_Cells):
     """One setting after different numbers of epochs, in their order. Every point has the same seeds."""
 
     points: list[Repeats]
 
+    def __post_init__(self) -> None:
+        self.results = [result for point in self.points for result in point.results]
+
     @cached_property
     def values(self) -> dict[str, Any]:
         return _without(self.points[0].values, EPOCHS)
-
-    @property
-    def first(self) -> Result:
-        return self.points[0].first
-
-    @property
-    def written(self) -> Set[str]:
-        return self.first.written
-
-    @property
-    def inert(self) -> Set[str]:
-        return self.first.inert
 
     def has(self, attack: str, subset: str) -> bool:
         return all(point.has(attack, subset) for point in self.points)
@@ -172,13 +177,13 @@ def comes_first(a: Result, b: Result, setting: str) -> bool:
         value = result.values.get(setting)
         if setting == "strategy":
             return _FIRST.index(value) if value in _FIRST else len(_FIRST)
-        return setting in _UNDEFENDED and value in (_UNDEFENDED[setting], None)
+        return setting in UNDEFENDED and value in (UNDEFENDED[setting], None)
 
     return rank(a) <= rank(b)
 
 
 def shown_attack(groups: Iterable[Repeats]) -> str | None:
-    """The one attack that the page and figures show for these. The order is fixed, so none is picked for its result."""
+    """The one attack under which these are compared. The order is fixed, so none is picked for its result."""
     groups = list(groups)
     findings = groups[0].first.findings
     common = [name for name in groups[0].attacks if all(group.has(name, "all") for group in groups)]

@@ -1,6 +1,7 @@
 """Short names that tell cells apart."""
 
 from collections.abc import Iterable, Sequence, Set
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 OPTIONS = "attack_options"  # among a cell's values, but not one of its settings
@@ -15,8 +16,20 @@ SUBSETS = {
 _USUAL = (("augmentation", "none"), ("encoding", "direct"))
 
 
+@dataclass(frozen=True)
+class Label:
+    """The name that the user gave a grid."""
+
+    text: str
+    axes: frozenset[str] = frozenset()  # the settings that tell its cells apart
+
+
 class Point(Protocol):
     """A point of a grid."""
+
+    @property
+    def label(self) -> Label | None:
+        """That of its grid."""
 
     @property
     def values(self) -> dict[str, Any]:
@@ -65,8 +78,18 @@ def metric_name(metric: str) -> str:
     return "AUC" if metric == "auc" else metric.replace("_", " ").capitalize()
 
 
+def described(values: dict[str, Any], names: Iterable[str]) -> str:
+    """The values of these settings. Having no augmentation or encoder goes without saying."""
+    return words({name: values.get(name) for name in names if (name, values.get(name)) not in _USUAL})
+
+
 def label(point: Point, names: Sequence[str]) -> str:
-    """The point's values of these settings. Having no augmentation or encoder goes without saying."""
-    values = point.values
-    shown = {name: values.get(name) for name in names if (name, values.get(name)) not in _USUAL}
-    return words(shown) or values.get("strategy") or "your model"
+    """The point's values of these settings. Its grid's label stands for those that the whole grid shares."""
+    if given := point.label:
+        rest = described(point.values, (name for name in names if name in given.axes))
+        return f"{given.text}, {rest}" if rest else given.text
+    return described(point.values, names) or point.values.get("strategy") or "your model"
+
+
+def label_column(point: Point) -> dict[str, str]:
+    return {"label": point.label.text} if point.label else {}

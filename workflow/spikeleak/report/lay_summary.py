@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from scipy.special import bdtrc
 
 from spikeleak.auditing.verdict import AT_MOST, LEAKS, NONE_FOUND, UNRELIABLE, Verdict
-from spikeleak.report.results import Result, Run, distinct
+from spikeleak.report import attacker, gate
+from spikeleak.report.formats import percent
+from spikeleak.report.results import Result, Run, cell_labels, distinct
 from spikeleak.report.verdicts import guarantee_broken, largest_leak
 
 INCOMPLETE = "incomplete"
@@ -20,7 +21,6 @@ _SEES = {
     "membrane": "the model's inner signals",
     "weights": "the whole model",
 }
-_UNITS = {"subjects": "people", "subjects_unseen": "people", "canaries": "planted test records"}
 _PROBLEMS = {
     "learned": "a model had not learned its task",
     "duplicates": "the data holds copies of the same records, or of parts of them",
@@ -44,6 +44,8 @@ class Plain:
     tested: str
     found: list[str]
     limits: list[str]
+    decision: list[str]  # of the gate
+    next_steps: list[str]
 
 
 def _listed(names: list[str], most: int = 3) -> str:
@@ -53,66 +55,41 @@ def _listed(names: list[str], most: int = 3) -> str:
 
 
 def _model(result: Result) -> str:
+    if result.label:
+        return f"“{result.label.text}”"
     if result.own or not result.values:
         return "your model"
     return f"{_NETWORKS.get(result.values['strategy'], 'a network')} trained on {result.dataset_title}"
 
 
-def _hundreds(share: float) -> str:
-    return f"{100 * share:.{1 if 0 < share < 0.0095 or 0.995 <= share < 1 else 0}f}"
-
-
-def _about(row: dict[str, Any], name: str) -> str:
-    value, low, high = (_hundreds(row[name + end]) for end in ("", "_low", "_high"))
-    return f"about {value} (likely between {low} and {high})"
-
-
-def _rates(row: dict[str, Any], fprs: list[float]) -> Iterator[tuple[str, float]]:
-    """Columns with the share of members that are found, each with the share of the others that is accused.
-
-    The ROC's comes first. A threshold from few references can be far too strict, and would understate the risk.
-    """
-    for fpr in fprs:
-        if f"tpr_at_{fpr}" in row:
-            yield f"tpr_at_{fpr}", fpr
-        if f"found_at_{fpr}" in row:
-            yield f"found_at_{fpr}", row[f"accused_at_{fpr}"]
-
-
 def _how_many(verdict: Verdict) -> str:
-    """At the strictest threshold at which the attack beats guessing, or else as a plain yes or no."""
-    row, units = verdict.row, _UNITS.get(verdict.row["subset"], "records")
-    fprs = [0.01, 0.1, *([float(verdict.metric.rpartition("_")[2])] if verdict.metric.startswith("tpr") else [])]
-    for name, accused in _rates(row, fprs):
-        if row[f"{name}_low"] > accused:
-            return (
-                f"Such an attacker can pick out {_about(row, name)} of every 100 {units} used in training, "
-                f"while wrongly picking {_hundreds(accused)} of every 100 others."
-            )
-    if row.get("balanced_accuracy_low", 0) > 0.5:
-        right = _about(row, "balanced_accuracy")
-        asked = f"Asked about 100 {units}, half of them used in training"
-        return f"{asked}, such an attacker is right for {right}. A coin gets 50."
+    """Where no threshold shows the leak, the ranking or the surest guesses do."""
+    row, units = verdict.row, attacker.counted(verdict.row)
+    said = list(attacker.sentences(row))
+    if attacker.shows_the_leak(row):
+        return " ".join(said)
     if row["auc_low"] > 0.5:
-        return (
-            f"Given one of the {units} used in training and one other, such an attacker picks the right one "
-            f"{_about(row, 'auc')} times in 100. A coin gets 50."
+        said.append(
+            f"Given one of the {units} used in training and one other, the attacker picks the right one "
+            f"{percent(row['auc'])} times in 100. A coin gets 50."
         )
-    return f"Such an attacker picks out a few of the {units} used in training, with more certainty than luck explains."
+    else:
+        said.append(f"A few of the {units} used in training stand out, with more certainty than luck explains.")
+    return " ".join(said)
 
 
 def _room(verdicts: list[Verdict]) -> str:
     """How large a leak the test could have missed."""
     auc, tpr = (max(verdict.at_most(metric) for verdict in verdicts) for metric in AT_MOST)
-    units = _UNITS.get(verdicts[0].row["subset"], "records")
+    units = attacker.counted(verdicts[0].row)
     if tpr < 1:
         return (
-            f"The test could have missed a leak that gives away up to {_hundreds(tpr)} of every 100 {units} used in "
+            f"The test could have missed a leak that gives away up to {percent(tpr)} of every 100 {units} used in "
             "training, while wrongly picking 1 of every 100 others."
         )
     return (
         f"The test could have missed a leak by which an attacker, given one of the {units} used in training and one "
-        f"other, picks the right one up to {_hundreds(auc)} times in 100. A coin gets 50."
+        f"other, picks the right one up to {percent(auc)} times in 100. A coin gets 50."
     )
 
 
@@ -152,6 +129,10 @@ def _found(judged: list[Result]) -> Iterator[str]:
 def _alerts(cells: list[Result], unfinished: int) -> Iterator[str]:
     if unfinished:
         yield f"This run is not finished. Nothing is known about {unfinished} of its {len(cells)} set-ups."
+    names = cell_labels(cells, "dataset", "strategy")
+    for status in ("failed", "diverged"):
+        if lost := [f"“{name}”" for result, name in zip(cells, names, strict=True) if result.status == status]:
+            yield f"{'The work failed' if status == 'failed' else 'Training broke down'} for {_listed(lost)}."
     if any(map(guarantee_broken, cells)):
         yield "A model leaks more than its claimed privacy guarantee allows. Treat that guarantee as broken."
     if any(result.findings.summary.for_release is False for result in cells):
@@ -175,6 +156,45 @@ def _limits(cells: list[Result]) -> Iterator[str]:
         yield "The models were trained for this test. One trained in another way may leak more."
 
 
+def _decision(run: Run) -> Iterator[str]:
+    cells = distinct(run.results)
+    if not (judged := [result.gate for result in cells if result.gate]):
+        return
+    passing = sum(each.passes for each in judged)
+    if len(cells) == 1:
+        yield f"The model {'passes' if passing else 'fails'} the gate, which holds the limits that were set."
+    else:
+        yield f"The gate, which holds the limits that were set, is passed by {passing} of the {len(cells)} set-ups."
+    if chosen := run.chosen:
+        name, right = gate.name_of(chosen, run.candidates), percent(chosen.summary["test_accuracy"])
+        leaks = " It still leaks measurably, within those limits." if chosen.verdict_word == LEAKS else ""
+        yield f"Chosen for release: “{name}”, which gets {right} of every 100 new records right.{leaks}"
+    elif run.candidates:
+        yield "Nothing is released."
+
+
+def _next_steps(run: Run, cells: list[Result]) -> Iterator[str]:
+    words, statuses = {result.verdict_word for result in cells}, {result.status for result in cells}
+    if statuses & {"failed", "pending"}:
+        read = "Read the logs that are named under “Cautions”, and run" if "failed" in statuses else "Run"
+        yield f"{read} the same command again. Finished work is kept."
+    if "diverged" in statuses:
+        yield "Lower the learning rate where training broke down."
+    if any(result.verdict and result.verdict.failed for result in cells) or UNRELIABLE in words:
+        yield "Mend what the failed checks below name, and test again."
+    if run.chosen:
+        yield "Read the model card in the folder “release”, once the run has made it. Hand over that folder alone."
+    elif any(result.gate and not result.gate.passes for result in cells):
+        yield "Do not release a model that fails the gate. Try more privacy noise (a smaller dp_epsilon), or more data."
+    elif LEAKS in words and not run.limits:
+        yield "Decide how large a leak you can accept, and set that as a gate before you try other models."
+        yield "To leak less, train with differential privacy. The preset “protect” compares such models."
+    elif NONE_FOUND in words:
+        yield "Before you rely on this, test with more records and more models to compare with."
+    if any(result.verdict and result.subjects_unasked for result in cells):
+        yield "Test whole people too. The data says whose each record is, and that was not asked."
+
+
 def plain(run: Run) -> Plain | None:
     cells = distinct(run.results)
     if not cells:
@@ -190,4 +210,6 @@ def plain(run: Run) -> Plain | None:
     else:
         tone, title = NONE_FOUND, "These attacks found no leak, which does not prove that there is none"
     found = list(_found(judged)) or ["Nothing has been measured yet."]
-    return Plain(tone, title, list(_alerts(cells, unfinished)), _tested(cells), found, list(_limits(cells)))
+    alerts, steps = list(_alerts(cells, unfinished)), list(_next_steps(run, cells))
+    steps = steps or ["Keep this report with the model, and test again whenever its data or its training changes."]
+    return Plain(tone, title, alerts, _tested(cells), found, list(_limits(cells)), list(_decision(run)), steps)

@@ -25,24 +25,29 @@ class Matching:
 
 
 def _no_level(pair: Pair[Curve], a: Accuracies, b: Accuracies) -> str:
-    names = pair.names
+    first, second = pair.titles
     ranges = (
-        f"{names['a']} runs from {a.values[0]:.1%} to {a.values.max():.1%}, "
-        f"and {names['b']} from {b.values[0]:.1%} to {b.values.max():.1%}."
+        f"{first} runs from {a.values[0]:.1%} to {a.values.max():.1%}, "
+        f"and {second} from {b.values[0]:.1%} to {b.values.max():.1%}."
     )
     start, end = max(a.values[0], b.values[0]), min(a.values.max(), b.values.max())
     if start > end:
         return f"They share no accuracy: {ranges} Add fewer epochs to the better one, or more to the other."
     if start >= SATURATED:
         return f"They share no accuracy below {SATURATED:.0%}, where it no longer shows fit: {ranges} Add fewer epochs."
-    return f"They share no accuracy beyond its noise: {ranges} Add fewer epochs, or more records or seeds."
+    low, high = max(a.reached[0], b.reached[0]), min(a.reached[1], b.reached[1])
+    return (
+        f"Both cover {start:.1%} to {end:.1%}, but their accuracies are measured too roughly to find a level that both "
+        f"surely climb through: one may start as high as {min(low, 1):.1%}, and one may end as low as "
+        f"{max(high, 0):.1%}. More records or seeds measure them better, and fewer epochs start the curves lower."
+    )
 
 
 def matching(pair: Pair[Curve], on: str, measures: Measures) -> Matching:
     sides = []
-    for side, curve in (("a", pair.a), ("b", pair.b)):
+    for name, curve in zip(pair.titles, (pair.a, pair.b), strict=True):
         if len(curve.points) < 2:
-            reason = f"{pair.names[side]} has results for one value of `epochs`, and a curve needs at least two."
+            reason = f"{name} has results for one value of `epochs`, and a curve needs at least two."
             return Matching(pair, on, reason=reason)
         figures = [figure for point in curve.points if (figure := measures.accuracy(point, on))]
         if len(figures) < len(curve.points):

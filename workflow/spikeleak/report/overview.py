@@ -1,10 +1,11 @@
 """Short tables for people, on the page and on the terminal."""
 
-from typing import Any
+from collections.abc import Callable
 
 import pandas as pd
 
 from spikeleak.attacks.catalogue import ACCESS
+from spikeleak.report import attacker
 from spikeleak.report.exposure import above_chance
 from spikeleak.report.formats import percent, with_interval, with_ties, without_blank_columns
 from spikeleak.report.labels import label, metric_name, varying
@@ -27,43 +28,54 @@ def _epsilon(value: float | None) -> str:
     return "" if value is None else f"{value:.2f}"
 
 
-def _threshold_result(row: dict[str, Any]) -> str:
-    return f"{percent(row['found_at_0.01'])} / {percent(row['accused_at_0.01'])}" if "found_at_0.01" in row else ""
-
-
-def _overview_row(r: Result, name: str) -> dict[str, str]:
-    row, failed = (r.verdict.row, r.verdict.failed) if r.verdict else ({}, [])
-    subset = row.get("subset", "all")
+def _leak_row(r: Result) -> dict[str, str]:
     return {
-        "Study": r.study,
-        "Cell": name,
         "Verdict": r.verdict_word or "",
         "Gate": "" if r.gate is None else "passes" if r.gate.passes else "fails",
-        "AUC at most": percent(r.at_most()),
-        "Failed checks": ", ".join(check.name for check in failed),
         "Status": "" if r.status == "ok" else r.status,
         "Test accuracy": percent(r.summary.get("test_accuracy")),
+        "Test error": percent(r.summary.get("test_error")),
+        **attacker.columns(r.figure),
+        "AUC at most": percent(r.at_most()),
+    }
+
+
+def _model_row(r: Result) -> dict[str, str]:
+    return {
+        "Failed checks": ", ".join(check.name for check in r.verdict.failed) if r.verdict else "",
+        "Training accuracy": percent(r.summary.get("train_accuracy")),
+        "Training error": percent(r.summary.get("train_error")),
+        "Gap": percent(r.summary.get("generalization_gap")),
         "On new people": percent(r.summary.get("new_people_accuracy")),
         "On known people": percent(r.summary.get("known_people_accuracy")),
-        "Test error": percent(r.summary.get("test_error")),
         "Error on new people": percent(r.summary.get("new_people_error")),
         "Error on known people": percent(r.summary.get("known_people_error")),
         "Decoding": r.summary.get("decoding", "mean").removesuffix("mean"),
-        "Gap": percent(r.summary.get("generalization_gap")),
         "Agrees with its ANN": percent(r.summary.get("agreement")),
-        "Best attack": row.get("attack", "").replace("+", " + ") + ("" if subset == "all" else f", on {subset}"),
-        "Balanced accuracy": with_interval(row, "balanced_accuracy"),
-        "AUC": with_interval(row, "auc"),
-        "TPR at 1% FPR": with_ties(row, "tpr_at_0.01"),
-        "Finds / accuses": _threshold_result(row),
         "Claimed epsilon": _epsilon(r.summary.get("epsilon_claimed")),
         "For one": UNITS[r.values["dp_unit"]] if "epsilon_claimed" in r.summary else "",
         "Audited epsilon, at least": _epsilon(r.findings.epsilon.get("epsilon_lower_bound")),
     }
 
 
+def _table(results: list[Result], row: Callable[[Result], dict[str, str]]) -> pd.DataFrame:
+    several = len({result.study for result in results}) > 1
+    return without_blank_columns(
+        [
+            {"Study": result.study * several, "Cell": name * (len(results) > 1)} | row(result)
+            for result, name in zip(results, cell_names(results), strict=True)
+        ]
+    )
+
+
 def overview(results: list[Result]) -> pd.DataFrame:
-    return without_blank_columns([_overview_row(*each) for each in zip(results, cell_names(results), strict=True)])
+    """Each cell's verdict and figure."""
+    return _table(results, _leak_row)
+
+
+def models(results: list[Result]) -> pd.DataFrame:
+    """What each cell's models learned, and what is claimed of them."""
+    return _table(results, _model_row)
 
 
 def ranking(result: Result) -> pd.DataFrame:
@@ -78,7 +90,8 @@ def ranking(result: Result) -> pd.DataFrame:
             {"Records": subset, "Access": result.findings.access(name), "Attack": name}
             | {title: with_interval(row, metric) for title, metric in metrics.items()}
             | {metric_name(f"tpr_at_{fpr}"): with_ties(row, f"tpr_at_{fpr}") for fpr in FPRS}
-            | {"Finds / accuses": _threshold_result(row), "Top tie": f"{row['top_tie']:.0f}"}
+            | {"Finds / accuses, aiming at 1%": attacker.finds_and_accuses(row, 0.01)}
+            | {"Top tie": f"{row['top_tie']:.0f}"}
             for name, subset, row in found
         ]
     )
@@ -94,12 +107,8 @@ def people(results: list[Result], exposed: pd.DataFrame) -> pd.DataFrame:
         for subset, group in of_cell.groupby("subset", sort=False):
             if above_chance(result, str(subset), group["fpr"].iloc[0]):
                 rows += [
-                    {
-                        "Study": result.study,
-                        "Cell": name,
-                        "The attacker holds": _HOLDS[str(subset)],
-                        "Person": row.subject,
-                    }
+                    ({"Study": result.study, "Cell": name} if len(results) > 1 else {})
+                    | {"The attacker holds": _HOLDS[str(subset)], "Person": row.subject}
                     | {"Found in": f"{round(row.found * row.times_member)} of {row.times_member} models"}
                     | {"At an FPR of": f"{row.fpr:.0%}", "Outscores": f"{row.rank:.1%} of non-members"}
                     for row in group[group["found"] > 0].head(_MOST_PEOPLE).itertuples()

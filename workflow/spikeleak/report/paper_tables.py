@@ -3,26 +3,29 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from spikeleak.report import attacker
 from spikeleak.report.comparisons import Compared, Difference, Row
 from spikeleak.report.formats import percent, signed, with_interval, with_ties, without_blank_columns
-from spikeleak.report.groups import shown_attack
-from spikeleak.report.labels import metric_name, varying, words
+from spikeleak.report.groups import Repeats, shown_attack
+from spikeleak.report.labels import SUBSETS, metric_name, varying, words
 from spikeleak.report.matched import Matching
 from spikeleak.report.pairs import Pair
+from spikeleak.report.uncompared import NO_ATTACK, none_attacked
 
 LEAKAGE_NOTE = (
-    "Percentages, as means over seeds, with 95% intervals. Guessing gives an AUC of 50, and a TPR equal to the FPR."
+    "Percentages, as means over seeds, with 95% intervals. Guessing gives an AUC of 50, and a TPR equal to the FPR. "
+    "Finds / accuses is for a threshold set without the truth, which can be too strict: read the TPR too."
 )
 MATCHED_NOTE = (
     "Differences in percentage points at equal accuracy, the first setting minus the second, with 95% intervals that "
     "are not corrected for the number of rows."
 )
 _ACCURACIES = {"test_accuracy": "test", "train_accuracy": "training"}
-_SUBSETS = {"all": "all", "canaries": "canaries", "subjects": "people", "subjects_unseen": "people, by other records"}
+_SUBSETS = SUBSETS | {"all": "all"}
 _WHY = "Why there is no row"
-_NO_ATTACK = "They have no attack in common."
 _FINDINGS = {"more": "leaks more", "less": "leaks less", "undecided": "undecided"}
 
 
@@ -30,26 +33,42 @@ def _tpr(supported: set[str]) -> str:
     return "tpr_at_0.01" if "tpr_at_0.01" in supported else "tpr_at_0.1"
 
 
+def _over_seeds(found: Compared, group: Repeats, subset: str) -> Row:
+    """The mean of the cells' own figures. Pooling narrows the interval only where they are all of one attack."""
+    rows = [result.figures[subset] for result in group.results if subset in result.figures]
+    if len(rows) < len(group.results):
+        return {}
+    attack = "+".join(dict.fromkeys(name for row in rows for name in row["attack"].split("+")))
+    if len(rows) > 1 and (pooled := found.row(group, attack, subset)).get("seeds") == len(rows):
+        return pooled
+    shared = [name for name, value in rows[0].items() if not isinstance(value, str) and all(name in r for r in rows)]
+    return {name: np.mean([row[name] for row in rows]) for name in shared} | {"attack": attack}
+
+
 def leakage(found: Compared) -> pd.DataFrame:
-    """A row for each setting and subset, under one attack where the settings share one."""
+    """A row for each setting and subset."""
     groups, rows = found.repeats, []
-    names, common = varying(groups) or ["dataset", "strategy"], shown_attack(groups) if groups else None
-    tpr = _tpr({name for row in found.pooled for name in row})
+    names, tpr = varying(groups) or ["dataset", "strategy"], _tpr({name for row in found.pooled for name in row})
     for group in groups:
-        attack = common or shown_attack([group])
+        named = [name for name in names if not group.label or name in group.label.axes]
+        settings = {name: group.values.get(name) if name in named else None for name in names}
         for subset, records in _SUBSETS.items():
-            if attack and (row := found.row(group, attack, subset)):
+            if row := _over_seeds(found, group, subset):
                 rows.append(
-                    {name: "" if group.values.get(name) is None else str(group.values[name]) for name in names}
-                    | {"Seeds": str(row["seeds"]), "Attack": attack, "Records": records}
+                    {"label": group.label.text if group.label else ""}
+                    | {name: "" if value is None else str(value) for name, value in settings.items()}
                     | {
-                        "Training accuracy": percent(row["train_accuracy"]),
-                        "Test accuracy": percent(row["test_accuracy"]),
-                        "Training error": percent(row["train_error"]),
-                        "Test error": percent(row["test_error"]),
+                        "Seeds": str(len(group.results)),
+                        "Attack": row["attack"].replace("+", " + "),
+                        "Records": records,
+                    }
+                    | {
+                        f"{word.capitalize()} {what}": percent(group.accuracy(f"{part}_{what}"))
+                        for what in ("accuracy", "error")
+                        for part, word in (("train", "training"), ("test", "test"))
                     }
                     | {metric_name("auc"): with_interval(row, "auc"), metric_name(tpr): with_ties(row, tpr)}
-                    | {"Caveat": group.caveat}
+                    | {"Finds / accuses": attacker.finds_and_accuses(row, attacker.aim(row)), "Caveat": group.caveat}
                 )
     return _without_all(without_blank_columns(rows))
 
@@ -60,10 +79,12 @@ def _without_all(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _compared(pair: Pair[Any], axes: Sequence[str]) -> dict[str, str]:
-    names, shared = pair.names, pair.values
+    shared, (a, b) = pair.values, pair.titles
+    if pair.a.label and pair.b.label:  # the labels stand for the rest
+        axes = [name for name in axes if name in pair.a.label.axes | pair.b.label.axes]
     return {
         "Where": words({name: shared.get(name) for name in ("dataset", *axes)}),
-        "Difference": f"{pair.setting}: {names['a']} minus {names['b']}",
+        "Difference": f"({a}) minus ({b})" if pair.by_name else f"{pair.setting}: {a} minus {b}",
     }
 
 
@@ -77,7 +98,7 @@ def _matched_rows(each: Matching, rows: list[Row], axes: Sequence[str], tpr: str
     attack = shown_attack([*each.pair.a.points, *each.pair.b.points])
     found: dict[tuple[str, float], dict[str, str]] = {}
     for row in rows:
-        if row["attack"] == attack and row["metric"] in ("auc", tpr) and row["subset"] in _SUBSETS:
+        if row["attack"] == attack and row["metric"] in ("auc", tpr) and row["subset"] != "challenge":
             name = metric_name(row["metric"])
             line = _compared(each.pair, axes) | {"Attack": row["attack"], "Records": _SUBSETS[row["subset"]]}
             line["At accuracy"] = f"{percent(row['level'])} {_ACCURACIES[each.on]}"
@@ -94,17 +115,15 @@ def matched(found: Compared) -> pd.DataFrame:
 
 
 def unmatched(found: Compared) -> list[dict[str, str]]:
-    """The pairs of curves that give no row, the settings that have no curve, and why."""
+    """The pairs of curves that give no row, the settings without a curve, the grids that are not compared, and why."""
     axes = varying(found.repeats)
     lines = [
-        _compared(each.pair, axes) | {"Accuracy": _ACCURACIES[each.on], _WHY: each.reason or _NO_ATTACK}
+        _compared(each.pair, axes) | {"Accuracy": _ACCURACIES[each.on], _WHY: each.reason or NO_ATTACK}
         for each, rows in found.matched
         if not rows
     ]
-    for setting, cells in found.missing.items():
-        statuses = ", ".join(sorted({cell.status for cell in cells}))
-        lines.append({"Where": setting, _WHY: f"None of its models was attacked. Status: {statuses}."})
-    return lines
+    missing = [(setting, none_attacked(cells)) for setting, cells in found.missing.items()]
+    return lines + [{"Where": where, _WHY: why} for where, why in (*missing, *found.uncompared)]
 
 
 def _as_trained(difference: Difference) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from spikeleak.report.groups import Repeats
+from spikeleak.report.labels import label_column
 from spikeleak.report.measures import Measures
 from spikeleak.stats.over_seeds import pooled_limits
 
@@ -45,4 +46,4 @@ def pooled_row(group: Repeats, attack: str, subset: str, measures: Measures) -> 
 def pooled_rows(groups: list[Repeats], attack: str, subset: str, measures: Measures) -> Iterator[dict[str, Any]]:
     for group in groups:
         if having := [result for result in group.results if Repeats([result]).has(attack, subset)]:
-            yield group.values | pooled_row(Repeats(having), attack, subset, measures)
+            yield group.values | label_column(group) | pooled_row(Repeats(having), attack, subset, measures)

@@ -41,7 +41,7 @@ def _write_studies(run: Run, compared: dict[str, Compared], folder: Path) -> dic
     for study, table in studies.items():
         name, shared = file_name(study), study_tables.shared_headers(run.studies[study])
         write_csv(folder / "studies" / f"{name}.csv", table)
-        write_for_paper(folder / "studies" / name, table, study_tables.NOTE, shared)
+        write_for_paper(folder / "studies" / name, table, study_tables.note(run.studies[study]), shared)
         if len(leakage := paper_tables.leakage(compared[study])):
             write_for_paper(folder / "leakage" / name, leakage, paper_tables.LEAKAGE_NOTE)
         if len(matched := paper_tables.matched(compared[study])):

@@ -13,7 +13,7 @@ from spikeleak.auditing.attack_selection import AttackSelection
 from spikeleak.auditing.gate import Judgement
 from spikeleak.auditing.limits import Limits
 from spikeleak.auditing.verdict import UNRELIABLE, Verdict
-from spikeleak.report.labels import OPTIONS, SUBSETS, label, setting_names, varying
+from spikeleak.report.labels import OPTIONS, SUBSETS, Label, label, label_column, setting_names, varying
 from spikeleak.report.options import ReportOptions
 
 Item = TypeVar("Item")
@@ -47,6 +47,8 @@ class Result:
     schedule: dict[str, int | float] = field(default_factory=dict)  # settings that training worked out
     gate: Judgement | None = None  # where the config has one, and the cell is finished
     whole: AttackSelection | None = None  # with every attack that ran, if that is more than `findings`
+    label: Label | None = None
+    grids: Set[int] = frozenset([0])  # those of the study that hold it
 
     @property
     def figure(self) -> dict[str, Any]:
@@ -89,7 +91,7 @@ class Result:
 
     @property
     def key(self) -> dict[str, Any]:
-        return {"study": self.study, "cell": self.cell, **self.values, **self.schedule}
+        return {"study": self.study, "cell": self.cell, **self.values, **self.schedule, **label_column(self)}
 
 
 @dataclass
@@ -129,7 +131,7 @@ class Run:
 
     @property
     def key_columns(self) -> list[str]:
-        return ["study", "cell", *self.setting_columns, OPTIONS] if self.settings else ["study", "cell"]
+        return ["study", "cell", *self.setting_columns, OPTIONS, "label"] if self.settings else ["study", "cell"]
 
     @property
     def studies(self) -> dict[str, list[Result]]:

@@ -3,16 +3,16 @@
 import pandas as pd
 
 from spikeleak.attacks.catalogue import PAPER_ATTACKS, in_order
-from spikeleak.report.formats import percent, with_interval
-from spikeleak.report.labels import varying
+from spikeleak.report import attacker
+from spikeleak.report.formats import percent
+from spikeleak.report.labels import label_column, varying
 from spikeleak.report.published import published
 from spikeleak.report.results import Result
 
-NOTE = (
-    "Percentages. A column named after an attack has its balanced accuracy, and 50 is chance. AUC and TPR are those of "
-    "the attack picked blind, with 95% intervals. Figures in brackets are from arXiv 2409.19413."
+_NOTE = (
+    "Percentages. A column named after an attack has its balanced accuracy, and 50 is chance. Picked blind is the best "
+    "attack on labels or outputs alone. Other figures, with 95% intervals, are those of the attack behind the verdict."
 )
-_OF_THE_PICKED = {"AUC": "auc", "TPR at 1% FPR": "tpr_at_0.01"}
 _BEST_ONLY = ("III", "IV", "V", "VI", "VII")
 _BY_AUGMENTATION = ("VI", "VII")
 _DEPARTS = "Departs from the paper in"
@@ -55,7 +55,7 @@ def _measures(result: Result, table: str | None, attacks: list[str]) -> dict[str
             row[name] = _beside(percent(ours), paper.get(name))
     row["Picked blind"] = percent(result.findings.best.get("balanced_accuracy"))
     if table is None:  # the paper's own tables keep its layout
-        row |= {name: with_interval(result.findings.best, metric) for name, metric in _OF_THE_PICKED.items()}
+        row |= attacker.columns(result.figure)
     row["Verdict"] = result.verdict_word or ""
     row["AUC at most"] = percent(result.at_most())
     row["Status"] = "" if result.status == "ok" else result.status
@@ -66,15 +66,22 @@ def _measures(result: Result, table: str | None, attacks: list[str]) -> dict[str
 def _row_settings(results: list[Result], table: str | None, spread: list[str]) -> list[str]:
     """The paper's row headings, and as many other settings as it takes to tell the cells apart."""
     names = list(_ROWS.get(table or "", ()))
-    values = [result.values for result in results]
+    values = [result.values | ({} if spread else label_column(result)) for result in results]
+    axes = {name for result in results if result.label for name in result.label.axes}
 
     def distinct(settings: list[str]) -> int:
-        return len({tuple(each.get(name) for name in (*settings, *spread)) for each in values})
+        return len({tuple(each.get(name) for name in (*settings, *spread, "label")) for each in values})
 
-    for name in varying(results):
+    for name in sorted(varying(results), key=lambda name: name not in axes):
         if distinct([*names, name]) > distinct(names):
             names.append(name)
     return names or [name for name in ("dataset", "strategy") if name in values[0]]
+
+
+def note(results: list[Result]) -> str:
+    if not any(published(result.values, None) for result in results):
+        return _NOTE
+    return f"{_NOTE} Figures in brackets are from arXiv 2409.19413; a row that departs from it is not comparable."
 
 
 def shared_headers(results: list[Result]) -> dict[str, str]:
@@ -94,7 +101,10 @@ def study_table(study: str, results: list[Result]) -> pd.DataFrame:
         values, measures = result.values, _measures(result, table, attacks)
         key = tuple("" if values.get(name) is None else str(values[name]) for name in names)
         prefix = f"{values['augmentation']}: " if spread else ""
-        row = rows.setdefault(key, dict(zip(headers, key, strict=True)))
+        labels = {"label": ""} | label_column(result)
+        if spread:  # a row holds several cells, each under its own label
+            measures, labels = labels | measures, {}
+        row = rows.setdefault((*key, *labels.values()), labels | dict(zip(headers, key, strict=True)))
         row |= {name if name == _DEPARTS else prefix + name: text for name, text in measures.items()}
     frame = pd.DataFrame(rows.values()).fillna("")
     return frame[sorted((name for name in frame if frame[name].ne("").any()), key=lambda name: name == _DEPARTS)]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from spikeleak.attacks.catalogue import FOR_VERDICTS
 from spikeleak.auditing.verdict import AT_MOST
+from spikeleak.report import attacker
 from spikeleak.report.formats import frame
 from spikeleak.report.results import Result, Run
 from spikeleak.stats.metrics import ATTACKER_COLUMNS, COLUMNS, TIES_COLUMNS
@@ -22,12 +23,15 @@ _VERDICT = (
     "failed_checks",
     *(f"verdict_{name}" for name in ("attack", "subset", "auc", "auc_low", "auc_high")),
 )
+_QUOTED = ("verdict_tpr_at_0.01", "verdict_found", "verdict_accused")
 
 
 def _verdict(result: Result) -> dict[str, Any]:
     if result.verdict is None:
         return {}
     rests_on = {f"verdict_{name}": value for name, value in result.verdict.row.items()}
+    fpr = attacker.aim(result.figure)
+    rests_on |= {f"verdict_{what}": result.figure.get(f"{what}_at_{fpr}") for what in ("found", "accused")}
     failed = " ".join(check.name for check in result.verdict.failed)
     limits = {f"{metric}_at_most": result.verdict.at_most(metric) for metric in AT_MOST}
     gate = {"passes_gate": result.gate.passes} if result.gate else {}
@@ -55,9 +59,8 @@ def summary(run: Run) -> pd.DataFrame:
         *TIES_COLUMNS,
     )
     more = "new_people_accuracy", "known_people_accuracy", "no_epsilon_because", "decoding"
-    return frame(
-        rows, run.named((*columns, *_VERDICT, *more, *(f"{metric}_at_most" for metric in AT_MOST), "passes_gate"))
-    )
+    limits = (f"{metric}_at_most" for metric in AT_MOST)
+    return frame(rows, run.named((*columns, *_VERDICT, *more, *limits, "passes_gate", *_QUOTED)))
 
 
 def checks(run: Run) -> pd.DataFrame:

@@ -10,7 +10,6 @@ from spikeleak.report.results import Run
 from spikeleak.report.terminal import show
 
 MOST_CELLS = 16  # beyond these, a line for each study takes the place of a line for each cell
-_COLUMNS = ("Study", "Cell", "Verdict", "Gate", "AUC at most", "Status", "Test accuracy", "AUC", "TPR at 1% FPR")
 
 
 def _by_study(run: Run) -> pd.DataFrame:
@@ -21,11 +20,11 @@ def _by_study(run: Run) -> pd.DataFrame:
 
 def print_result(run: Run, report: Path) -> None:
     few = len(run.results) <= MOST_CELLS
-    cells = overview.overview(run.results).filter(_COLUMNS) if few else _by_study(run)
+    cells = overview.overview(run.results) if few else _by_study(run)
     for table in (cells, overview.challenge(run.challenge_scores)):
         if len(table):
             show(list(table.columns), table.head(100).to_numpy())
     if few and "AUC" in cells:
-        print("Percentages, with 95% intervals.")
+        print("Percentages, with 95% intervals. Finds / accuses is for a threshold set without the truth.")
     said = [*verdicts.cautions(run), *verdicts.headline(run.results), *gate.outcome(run)]
     print(*said, f"The full report is {report}", sep="\n")

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from spikeleak.auditing.verdict import AT_MOST, LEAKS, NONE_FOUND, TOP_RANKS, UNRELIABLE, Verdict
+from spikeleak.report import attacker
 from spikeleak.report.labels import label, varying
 from spikeleak.report.results import Result, Run, distinct
 
@@ -34,29 +35,25 @@ def _named(results: list[Result]) -> list[tuple[Result, str]]:
     return [(result, label(result, names)) for result in cells]
 
 
-def _leak(verdict: Verdict) -> str:
+def _sign(verdict: Verdict) -> str:
     row = verdict.row
-    attacker = f"An attacker who sees {_SEES[row['access']]} ({row['attack']})"
+    who = f"An attacker who sees {_SEES[row['access']]} ({row['attack']})"
     if verdict.metric == "epsilon_lower_bound":
         bound = row["epsilon_lower_bound"]
-        return f"{attacker} tells which canaries were trained on, which shows that epsilon is at least {bound:.2f}."
+        return f"{who} tells which canaries were trained on, which shows that epsilon is at least {bound:.2f}."
     tells = _TELLS.get(row["subset"], "training records from others")
-    text = f"{attacker} tells {tells} with an AUC of {_range(row, 'auc')}; guessing gives 50%."
+    text = f"{who} tells {tells} with an AUC of {_range(row, 'auc')}; guessing gives 50%."
     if verdict.metric == TOP_RANKS:
         right, guessed = row["top_ranks_right"], row["top_ranks_guessed"]
-        return (
-            f"{text} A few stand out: {right} of its {guessed} surest guesses are right, which luck does not explain."
-        )
-    if verdict.metric != "auc":
+        text += f" A few stand out: {right} of its {guessed} surest guesses are right, which luck does not explain."
+    elif verdict.metric != "auc":
         fpr = float(verdict.metric.rpartition("_")[2])
-        return f"{text} A few stand out: at a false positive rate of {fpr:.1%} it finds {_range(row, verdict.metric)}."
-    if "found_at_0.01" in row and row["tpr_at_0.01_low"] > 0.01:
-        found, accused = row["found_at_0.01"], row["accused_at_0.01"]
-        text += (
-            f" With a threshold set on the references, it finds {found:.1%} of those trained on, "
-            f"and wrongly accuses {accused:.1%} of the others."
-        )
+        text += f" A few stand out: at a false positive rate of {fpr:.1%} it finds {_range(row, verdict.metric)}."
     return text
+
+
+def _leak(verdict: Verdict) -> str:
+    return " ".join([_sign(verdict), *attacker.sentences(verdict.row)])
 
 
 def _missed(verdicts: list[Verdict]) -> str:
@@ -184,12 +181,12 @@ def limits(results: list[Result]) -> list[str]:
         return []
     said = [
         "These figures are what our attacks found. Where one failed, a stronger one may succeed, so nothing here shows "
-        "that a model is safe. About 1 cell in 30 is said to leak by luck alone, "
+        "that a model is safe. About 1 audit in 30 is said to leak by luck alone, "
         "and about 1 in 15 of those with canaries."
     ]
     if any(result.values.get("protocol") == "shadow" for result in judged):
         said.append(
-            "Cells under the shadow protocol have one target model. Their intervals cover the choice of records, "
+            "The shadow protocol has one target model. Its intervals cover the choice of records, "
             "not the luck of training, and one shadow finds less than a pool's many references do."
         )
     return [*guarantees(judged), *said, *_people_unasked(judged)]

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from spikeleak.report.figures.sheet import CHANCE, Style, in_percent, name_axes, sheet, style
-from spikeleak.report.labels import metric_name
+from spikeleak.report.figures.sheet import CHANCE, Style, in_percent, sheet, style
+from spikeleak.report.labels import SUBSETS, metric_name
 
 Row = Mapping[str, Any]
 Lines = Mapping[str, Sequence[Row]]
 _ACCURACIES = {"test_accuracy": "Test accuracy", "train_accuracy": "Training accuracy"}
-_SUBSETS = {"canaries": "canaries", "subjects": "people"}
+_HOLLOW: Style = {"marker": "o", "fillstyle": "none", "linestyle": "", "color": "0.3"}
 
 
 def _metrics(lines: Lines) -> list[str]:
@@ -24,12 +24,7 @@ def _metrics(lines: Lines) -> list[str]:
 def _legend(lines: Lines) -> dict[str, Style]:
     legend = {name: style(number) for number, name in enumerate(lines)} | {"chance": CHANCE}
     if any(row["caveat"] for line in lines.values() for row in line):
-        legend["hollow: collapsed or unreliable"] = {
-            "marker": "o",
-            "fillstyle": "none",
-            "linestyle": "",
-            "color": "0.3",
-        }
+        legend["hollow: collapsed or unreliable"] = _HOLLOW
     return legend
 
 
@@ -48,7 +43,7 @@ def _frame(axes: Axes, x: str, metric: str, subset: str = "all") -> None:
     if metric not in _ACCURACIES:
         axes.axhline(0.5 if metric == "auc" else float(metric.rpartition("_")[2]), **CHANCE)
     name = _ACCURACIES.get(metric) or metric_name(metric)
-    name_axes(axes, x, f"{name}, {_SUBSETS[subset]}" if subset in _SUBSETS else name)
+    axes.set(xlabel=x, ylabel=name if subset == "all" else f"{name}, {SUBSETS[subset]}")
     in_percent(axes.yaxis)
 
 
@@ -58,7 +53,7 @@ def against_accuracy(subsets: Mapping[str, Lines], title: str) -> Figure:
         (subset, on, metric) for subset, lines in subsets.items() for on in _ACCURACIES for metric in _metrics(lines)
     ]
     legend = _legend(subsets["all"])
-    figure, panels = sheet(title, (3, 2.2), [""] * len(wanted), 2, legend)
+    figure, panels = sheet(title, (3.8, 2.6), [""] * len(wanted), 2, legend)
     for axes, (subset, on, metric) in zip(panels, wanted, strict=True):
         for name, rows in subsets[subset].items():
             _draw(axes, [row[on] for row in rows], rows, metric, legend[name])
@@ -80,7 +75,7 @@ def against_setting(lines: Lines, unaffected: set[str], setting: str, title: str
     places = _places({row.get(setting) for name in lines.keys() - unaffected for row in lines[name]})
     metrics, legend = [*_metrics(lines), "test_accuracy"], _legend(lines)
     legend |= {name: legend[name] | {"marker": "", "linestyle": "--"} for name in unaffected}
-    figure, panels = sheet(title, (2.5, 2.2), [""] * len(metrics), 3, legend)
+    figure, panels = sheet(title, (3.1, 2.6), [""] * len(metrics), 3, legend)
     ticks, span = dict[float, str](), np.ptp(list(places.values()))
     for value, place in places.items():
         if all(abs(place - other) >= span / 8 for other in ticks):  # closer labels would overlap

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from spikeleak.report.figures.sheet import CHANCE, Style, name_axes, sheet, style
+from spikeleak.report.figures.sheet import CHANCE, Style, sheet, style
 from spikeleak.report.groups import Repeats
 from spikeleak.report.results import Result, cell_labels
 from spikeleak.stats.metrics import CURVE
@@ -36,7 +36,7 @@ def _frame(axes: Axes, lowest: float, first_column: bool) -> None:
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.set_yticks(list(ticks), list(ticks.values()))
     axes.set(xlim=(start, 0), ylim=(start, 0))
-    name_axes(axes, "False positive rate", "True positive rate" if first_column else "")
+    axes.set(xlabel="False positive rate", ylabel="True positive rate" if first_column else "")
 
 
 def by_cell(results: Sequence[Result], title: str) -> Figure:
@@ -45,7 +45,8 @@ def by_cell(results: Sequence[Result], title: str) -> Figure:
     curves = [each | (r.verdict.curves if r.verdict else {}) for r, each in zip(results, listed, strict=True)]
     styles = _styles([name for each in curves for name in each])
     titles = cell_labels(results, "strategy")
-    figure, panels = sheet(title, (1.9, 1.9), titles, _COLUMNS, styles | {"chance": CHANCE}, gap=(0.6, 0.55))
+    size = (2.5, 2.7) if len(results) > 1 else (4.5, 4)
+    figure, panels = sheet(title, size, titles, _COLUMNS, styles | {"chance": CHANCE})
     for number, (axes, result, each) in enumerate(zip(panels, results, curves, strict=True)):
         for name, curve in each.items():
             _draw(axes, curve, styles[name])
@@ -57,7 +58,7 @@ def overlaid(panels: Mapping[str, tuple[str, Mapping[str, Repeats]]], title: str
     """`panels` has, by title, an attack and the settings to compare. A line is the mean over a setting's seeds."""
     styles = _styles([name for _, lines in panels.values() for name in lines])
     titles = [f"{text}: {attack} attack" for text, (attack, _) in panels.items()]
-    figure, drawn = sheet(title, (2.7, 2.7), titles, 3, styles | {"chance": CHANCE}, gap=(0.6, 0.55))
+    figure, drawn = sheet(title, (3.3, 3.3), titles, 3, styles | {"chance": CHANCE})
     for number, (axes, (attack, lines)) in enumerate(zip(drawn, panels.values(), strict=True)):
         for name, group in lines.items():
             curve = np.mean([result.findings.attacks[attack].curve or [] for result in group.results], 0)

@@ -9,7 +9,7 @@ from spikeleak.report.comparisons import Compared
 from spikeleak.report.figures import lines, roc
 from spikeleak.report.figures.sheet import STRATEGIES
 from spikeleak.report.groups import EPOCHS, Curve, Repeats, curves, longest_trained, shown_attack
-from spikeleak.report.labels import label, varying
+from spikeleak.report.labels import described, label, varying
 from spikeleak.report.results import grouped
 
 Line = TypeVar("Line")
@@ -22,7 +22,7 @@ def _places(groups: Sequence[Repeats], *more: str) -> dict[str, list[Repeats]]:
     names = ["dataset", *(name for name in varying(groups) if name in (*_APART, *more))]
     # In this order the strategies get the colours that they have in the other figures.
     ordered = sorted(groups, key=lambda group: list(STRATEGIES).index(group.values.get("strategy", "snn")))
-    return grouped(ordered, lambda group: label(group, names))
+    return grouped(ordered, lambda group: described(group.values, names))
 
 
 def _title(study: str, place: str) -> str:
@@ -36,8 +36,8 @@ def _in_parts(name: str, every: dict[str, Line]) -> Iterator[tuple[str, dict[str
         yield name if number == 1 else f"{name}, part {number}", dict(items[start : start + MOST_LINES])
 
 
-def _named(points: Sequence[Repeats | Curve], *left_out: str) -> list[str]:
-    names = ["strategy", *(name for name in varying(points) if name not in left_out)]
+def _named(points: Sequence[Repeats | Curve]) -> list[str]:
+    names = ["strategy", *varying(points)]
     return [label(point, names) for point in points]
 
 
@@ -75,8 +75,11 @@ def _is_numeric(setting: str, groups: Sequence[Repeats]) -> bool:
 
 
 def _along(setting: str, groups: list[Repeats], found: Compared, name: str) -> Iterator[Drawn]:
-    names = dict(zip(map(id, groups), _named(groups, setting), strict=True))
-    every = grouped(groups, lambda group: names[id(group)])
+    others = ["strategy", *(each for each in varying(groups) if each != setting)]
+    every = {  # a line may run through several grids, and then has no one label
+        label(line[0], others) if len({group.label for group in line}) == 1 else text: line
+        for text, line in grouped(groups, lambda group: described(group.values, others)).items()
+    }
     for part_name, part in _in_parts(f"{name}, {setting}", every):
         attack = shown_attack(group for line in part.values() for group in line)
         if attack and any(len({group.values.get(setting) for group in line}) > 1 for line in part.values()):

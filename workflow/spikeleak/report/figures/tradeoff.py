@@ -83,7 +83,7 @@ def tradeoff(results: Sequence[Result], run: Run, title: str, columns: int = 2) 
     groups = list(points.groupby(["metric", "protocol", "subset"], sort=False))
     several = points["protocol"].nunique() > 1
     titles = [SUBSETS[subset].capitalize() + f", {protocol} protocol" * several for (_, protocol, subset), _ in groups]
-    figure, panels = sheet(title, (3.6, 2.7), titles, columns, legend)
+    figure, panels = sheet(title, (4, 3.1) if len(groups) > 1 or columns == 1 else (7, 3.8), titles, columns, legend)
     for axes, ((metric, _, _), group) in zip(panels, groups, strict=True):
         _panel(axes, group, metric, limits.get(metric), palette)
         height = "worst attack, upper end" if limits else "with its 95% interval"

@@ -69,9 +69,9 @@ def test_a_grid_is_sorted_filtered_and_followed_to_a_cell(browser, reports, widt
         wanted = summary["verdict_tpr_at_0.01"].sort_values(ascending=ascending)  # as text, 10 would come before 9
         assert [text.split()[0] for text in column(browser, "TPR at 1% FPR")[0]] == [f"{100 * v:.1f}" for v in wanted]
     browser.click("#overview input")
-    browser.call("Input.insertText", text="PLIF cifar10")
+    browser.call("Input.insertText", text="LIF mnist")
     names, _ = column(browser, "Cell")
-    assert len(names) == 9 and all("plif" in name and "cifar10" in name for name in names)
+    assert len(names) == 9 and all({"lif", "mnist"} <= set(name.split(", ")) for name in names)
     browser.click("#overview tr:not([hidden]) a")
     assert browser.value("document.querySelector('details[open] > summary').textContent") == names[0]
 

@@ -142,7 +142,7 @@ def _alerts(cells: list[Result], unfinished: int) -> Iterator[str]:
 def _tested(cells: list[Result]) -> str:
     question = "whether an attacker who holds a record can tell that it was used to train a model"
     if len(cells) == 1:
-        return f"The model under test is {_model(cells[0])}. We tested {question}."
+        return f"We tested {question.removesuffix('a model')}{_model(cells[0])}."
     data = _listed([result.dataset_title for result in cells])
     return f"We tested {question}, in {len(cells)} set-ups (ways of building and training one) on {data}."
 

@@ -1,6 +1,8 @@
 // Sorting and filtering. The page is whole without this, which reads only the text of the tables.
 const collator = new Intl.Collator("en", { numeric: true });
 
+const words = text => text.toLowerCase().split(/[\s,()]+/);
+
 function compare(a, b) {
   const difference = parseFloat(a) - parseFloat(b);
   return difference || collator.compare(a, b);
@@ -27,10 +29,11 @@ function addFilter(table) {
   const [line, input, count] = ["p", "input", "output"].map(tag => document.createElement(tag));
   Object.assign(input, { type: "search", placeholder: "Show rows with these words", ariaLabel: "Filter the rows" });
   input.oninput = () => {
-    const words = input.value.toLowerCase().split(/\s+/);
+    const wanted = words(input.value);
     for (const row of rows) {
-      const text = [...row.cells].map(each => each.textContent).join(" ").toLowerCase();
-      row.hidden = !words.every(word => text.includes(word));
+      // From the start of a word, so that "lif" does not find "plif".
+      const held = [...row.cells].flatMap(each => words(each.textContent));
+      row.hidden = !wanted.every(word => held.some(each => each.startsWith(word)));
     }
     count.value = input.value ? `${rows.filter(row => !row.hidden).length} of ${rows.length} rows` : "";
   };

@@ -51,7 +51,7 @@ def _draw_record(axes: Axes, values: np.ndarray) -> None:
 def exposed(records: pd.DataFrame, picture: Callable[[str], np.ndarray], title: str) -> Figure:
     """The first rows of a cell's exposure table, as pictures."""
     shown = records.head(_MOST_RECORDS).to_dict("records")
-    figure, panels = sheet(title, (1.25, 1.7), [""] * len(shown), _MOST_RECORDS)
+    figure, panels = sheet(title, (1.25, 2.1), [""] * len(shown), _MOST_RECORDS)
     for axes, record in zip(panels, shown, strict=True):
         _draw_record(axes, picture(record["record"]).astype(float))
         found = f"found in {round(record['found'] * record['times_member'])} of {record['times_member']}"

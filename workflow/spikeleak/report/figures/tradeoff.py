@@ -86,6 +86,6 @@ def tradeoff(results: Sequence[Result], run: Run, title: str, columns: int = 2) 
     figure, panels = sheet(title, (4, 3.1) if len(groups) > 1 or columns == 1 else (7, 3.8), titles, columns, legend)
     for axes, ((metric, _, _), group) in zip(panels, groups, strict=True):
         _panel(axes, group, metric, limits.get(metric), palette)
-        height = "worst attack, upper end" if limits else "with its 95% interval"
-        axes.set(xlabel="Test accuracy", ylabel=f"{metric_name(metric)}: {height}")
+        height = "worst attack's upper end" if limits else "with its 95% interval"
+        axes.set(xlabel="Test accuracy", ylabel=f"{metric_name(metric)}, {height}")
     return figure

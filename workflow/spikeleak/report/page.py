@@ -9,7 +9,7 @@ import jinja2
 import pandas as pd
 
 from spikeleak import __version__
-from spikeleak.report import cell_warnings, gate, overview, paper_tables, study_tables, verdicts
+from spikeleak.report import attacker, cell_warnings, gate, overview, paper_tables, study_tables, verdicts
 from spikeleak.report.comparisons import Compared
 from spikeleak.report.figure_list import Picture
 from spikeleak.report.formats import percent, without_blank_columns
@@ -82,7 +82,13 @@ def render(
         left_out=not all(shown),
         people=overview.people(results, people),
         challenge=overview.challenge(run.challenge_scores),
-        studies={name: (table, study_tables.note(run.studies[name])) for name, table in studies.items()},
+        studies={  # without the columns that the overview has, so that they fit
+            name: (
+                table.drop(columns=list(attacker.columns({})), errors="ignore"),
+                study_tables.note(run.studies[name]),
+            )
+            for name, table in studies.items()
+        },
         pictures=pictures,
         flags=cell_warnings.flags(run),
         skipped=pd.DataFrame(run.skipped),

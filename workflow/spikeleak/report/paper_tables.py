@@ -82,8 +82,9 @@ def _compared(pair: Pair[Any], axes: Sequence[str]) -> dict[str, str]:
     shared, (a, b) = pair.values, pair.titles
     if pair.a.label and pair.b.label:  # the labels stand for the rest
         axes = [name for name in axes if name in pair.a.label.axes | pair.b.label.axes]
+    where = words({name: shared.get(name) for name in ("dataset", *axes)})
     return {
-        "Where": words({name: shared.get(name) for name in ("dataset", *axes)}),
+        "Where": f"{pair.a.label.text}, {where}" if pair.a.label and not pair.by_name else where,
         "Difference": f"({a}) minus ({b})" if pair.by_name else f"{pair.setting}: {a} minus {b}",
     }
 

@@ -11,7 +11,7 @@ from spikeleak.report.results import Result
 
 _NOTE = (
     "Percentages. A column named after an attack has its balanced accuracy, and 50 is chance. Picked blind is the best "
-    "attack on labels or outputs alone. Other figures, with 95% intervals, are those of the attack behind the verdict."
+    "attack on labels or outputs alone. An AUC or TPR, with its 95% interval, is of the attack behind the verdict."
 )
 _BEST_ONLY = ("III", "IV", "V", "VI", "VII")
 _BY_AUGMENTATION = ("VI", "VII")

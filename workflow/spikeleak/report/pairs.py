@@ -83,6 +83,8 @@ def other_data(a: Result, b: Result) -> list[str]:
 
 def _of_two_grids(one: Side, other: Side, ignored: Sequence[str]) -> tuple[Pair[Side], tuple[int, float]]:
     """The pair, and how far apart its sides are."""
+    written: list[str]
+    derived: list[str]
     written, derived = differing(one.first, other.first, ignored)
     leading = next((name for name in written if name in ("strategy", *UNDEFENDED)), GRID)
     a, b = (one, other) if comes_first(one.first, other.first, leading) else (other, one)

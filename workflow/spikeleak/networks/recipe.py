@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
 
-from spikeleak.data.catalogue import AUGMENTATIONS, OWN_AUGMENTATION, Augmentation
+from spikeleak.data.augmentation_catalogue import AUGMENTATIONS, OWN_AUGMENTATION, Augmentation
 from spikeleak.hooks import is_hook
 from spikeleak.losses import LOSSES
 from spikeleak.networks.catalogue import (

@@ -15,8 +15,11 @@ ROWS = [
 ]
 
 
-def judged(limits, word="leaks", checks=(), rows=ROWS, bound=0, **summary):
-    audit = AttackSelection(CellMetrics(summary=Summary(status="ok", **summary)), None)
+INVERTED = [*ROWS, ROWS[0] | {"auc": 0.1, "auc_low": 0.08, "auc_high": 0.12}]
+
+
+def judged(limits, word="leaks", checks=(), rows=ROWS, bound=0, delta=1e-5, **summary):
+    audit = AttackSelection(CellMetrics(summary=Summary(status="ok", **summary)), None, delta)
     audit.epsilon = {"epsilon_lower_bound": bound}
     return judge(Verdict(word, list(checks), rows[0] if rows else {}, rows=rows), audit, limits)
 
@@ -39,6 +42,14 @@ def judged(limits, word="leaks", checks=(), rows=ROWS, bound=0, **summary):
         ({"epsilon": 8}, {"epsilon_claimed": 8.1, "for_release": True}, "epsilon is 8.1, above 8"),
         ({"epsilon": 8}, {"epsilon_claimed": 1, "for_release": False}, "its epsilon is not for release"),
         ({"epsilon": 8}, {}, "it has no epsilon"),
+        ({"auc": 0.9}, {"rows": INVERTED}, "auc may be up to 0.92 (loss reversed), above 0.9"),
+        ({"tpr_at_0.01": 0.9}, {"rows": INVERTED}, "loss reversed would find more than was measured"),
+        ({"epsilon": 8}, {"epsilon_claimed": 1, "for_release": True, "records_used": 900, "delta": 1e-3}, None),
+        (
+            {"epsilon": 8},
+            {"epsilon_claimed": 1, "for_release": True, "records_used": 1000, "delta": 1e-3},
+            "its delta of 0.001 is not below one over the number of records",
+        ),
         (
             {"auc": 0.9},
             {"epsilon_claimed": 1, "for_release": True, "bound": 1.5},

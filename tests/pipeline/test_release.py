@@ -98,6 +98,8 @@ def test_a_release_is_made_once_and_outlives_failures(monkeypatch):
     (RELEASE / "notes.txt").write_text("mine")
     assert not Progress(plan).to_run()
     before = files()
+    configured({"epsilon": 9}, dp_epsilon=4, dp_unit="subject", strategy=["snn", "conversion"])
+    assert "the last run had another config" in gate()[1] and "was skipped, and is not judged" in gate()[1]
     with pytest.raises(InputError, match=r"nothing is released. The nearest is .*: epsilon is 4, above 2"):
         run(configured({"epsilon": 2}, dp_epsilon=4, dp_unit="subject"))
     plan = configured({"epsilon": 5}, dp_epsilon=4, dp_unit="subject")
@@ -195,3 +197,18 @@ def test_what_one_person_decides_voids_an_epsilon_for_people(decides):
     record, subject = summaries(plan_of({"datasets": datasets, "studies": {"s": grid | {"attacks": ["loss"]}}}))
     assert record["for_release"] and not subject["for_release"]
     assert "one person could change" in subject["no_epsilon_because"] and decides in subject["no_epsilon_because"]
+
+
+def test_an_own_network_is_released_with_the_scale_of_its_inputs():
+    y = np.arange(600) % 2
+    np.savez(
+        "wards.npz", x=np.random.default_rng(0).normal(size=(600, 4, 4)) + y[:, None, None], y=y, subject=np.arange(600)
+    )
+    Path("mine.py").write_text(
+        "from torch import nn\n\ndef net():\n    return nn.Sequential(nn.Flatten(), nn.Linear(16, 2))\n"
+    )
+    run(configured({"epsilon": 1}, model="mine:net", strategy="ann", dp_epsilon=0.5, epochs=3, batch_size=600))
+    card = files()["MODEL_CARD.md"].decode()
+    assert "divide bytes" not in card and "used as they are" in card and "needs the code" in card
+    x = torch.randn(1, 5, 1, 4, 4)
+    torch.testing.assert_close(in_norse(nir.read(RELEASE / "model.nir"), x), spikeleak.load_model(RELEASE)(x)[0])

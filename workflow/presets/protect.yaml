@@ -22,9 +22,9 @@ defaults:
 studies:
   protect:
     # Undefended. Put the model that you would have shipped here.
-    - {width: 0.25, dropout: 0.1, epochs: 15, learning_rate: 3e-3}
+    - {label: Undefended, width: 0.25, dropout: 0.1, epochs: 15, learning_rate: 3e-3}
     # The candidates. Their batch size, rate and epochs follow from epsilon and the size of the data.
-    - {model: reservoir, dp_epsilon: [none, 1, 2, 4, 8]}
+    - {label: Reservoir, model: reservoir, dp_epsilon: [none, 1, 2, 4, 8]}
 
 # Upper limits, which you should fix before you see any result. They hold for ordinary records and for canaries.
 gate: {auc: 0.7, epsilon: 8}

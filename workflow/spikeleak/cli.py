@@ -14,6 +14,7 @@ import typer
 from spikeleak import __version__
 from spikeleak.config.paths import WORKFLOW
 from spikeleak.config.plan import Plan, load_plan
+from spikeleak.config.schema import read_config
 from spikeleak.config.settings import DEFAULTS
 from spikeleak.errors import InputError, located
 from spikeleak.estimates import forecast, memory_limits, totals
@@ -196,6 +197,14 @@ def report(config: ConfigFile = Path("config.yaml")) -> None:
     gather(_load(config))
 
 
+def _warn_of_another_config(grid: Plan, config: Path) -> None:
+    root, judged = grid.layout.root, {"gate", "studies", "defaults", "override", "only"}
+    with suppress(InputError):
+        if read_config(root / "config.yaml").model_dump(include=judged) != grid.config.model_dump(include=judged):
+            other = f"the last run had another config, for which the command is `spikeleak gate {root}`"
+            print(f"warning: this judges {config}, and {other}.", file=sys.stderr)
+
+
 @app.command()
 def gate(config: ConfigFile = Path("config.yaml")) -> None:
     """Exit with 0 if every cell passes the config's gate, 1 if one does not, and 2 for bad input or unfinished work."""
@@ -207,6 +216,9 @@ def gate(config: ConfigFile = Path("config.yaml")) -> None:
         raise InputError(f"{config}: gate: needs studies, and limits such as `gate: {{auc: 0.55, epsilon: 8}}`.")
     run = collect(Progress(grid))
     print(*lines(run), sep="\n")
+    for each in grid.skipped:
+        print(f"{each.study} ({words(each.written)}) was skipped, and is not judged: {each.reason}.")
+    _warn_of_another_config(grid, config)
     if not all(result.gate for result in run.results):
         raise InputError("some cells are not finished, or their data or code has changed. Run Snakemake first.")
     raise typer.Exit(0 if all(result.gate and result.gate.passes for result in run.results) else 1)

@@ -10,11 +10,12 @@ import numpy as np
 from spikeleak.auditing.attack_selection import AttackSelection
 from spikeleak.auditing.limits import CHANCE, EPSILON, Limits
 from spikeleak.auditing.protocol import GroundTruth
-from spikeleak.auditing.verdict import UNRELIABLE, Verdict
+from spikeleak.auditing.verdict import UNRELIABLE, Row, Verdict, is_inverted
 from spikeleak.errors import InputError
 from spikeleak.seeds import generator
 from spikeleak.stats.metrics import Scored
 
+_USUAL_DELTA = 1e-5
 _ON = {"all": "", "subjects": " on people", "subjects_unseen": " on people's other records"}
 
 
@@ -56,12 +57,27 @@ def _against(name: str, value: float, limit: float, chance: float, where: str = 
     return Finding(f"{name} {value:.3g}{where}, {relation} {limit:g}", (value - chance) / (limit - chance))
 
 
+def _reversed(verdict: Verdict) -> list[Row]:
+    """An attack that clearly ranks members last is as good, with its sign turned, as one that ranks them first."""
+    return [
+        {"attack": f"{row['attack']} reversed", "subset": row["subset"], "auc_high": 1 - row["auc_low"]}
+        for row in verdict.rows
+        if is_inverted(row)
+    ]
+
+
 def _metric(verdict: Verdict, metric: str, limit: float) -> Finding:
-    worst = max(verdict.rows, key=lambda row: np.nan_to_num(row.get(f"{metric}_high", 2), nan=2))
+    rows = [*verdict.rows, *(_reversed(verdict) if metric == "auc" else ())]
+    worst = max(rows, key=lambda row: np.nan_to_num(row.get(f"{metric}_high", 2), nan=2))
     if not worst.get(f"{metric}_high", math.nan) <= 1:
         return Finding(f"there are too few non-members to measure {metric}{_on(worst['subset'])}")
     where = f" ({worst['attack']}{_on(worst['subset'])})"
     return _against(f"{metric} may be up to", worst[f"{metric}_high"], limit, CHANCE[metric], where)
+
+
+def is_too_lax(delta: float, records: int) -> bool:
+    """With a delta of 1 / records, a model may give a whole record away, whatever its epsilon."""
+    return delta > _USUAL_DELTA and delta * records >= 1
 
 
 def _findings(verdict: Verdict, audit: AttackSelection, limits: Limits) -> Iterator[Finding]:
@@ -70,10 +86,16 @@ def _findings(verdict: Verdict, audit: AttackSelection, limits: Limits) -> Itera
         names = ", ".join(check.name for check in verdict.failed)
         yield Finding(f"the audit is unreliable{f' (failed checks: {names})' if names else ''}")
     yield from (_metric(verdict, name, limit) for name, limit in limits.items() if name != EPSILON and verdict.rows)
+    if set(limits) - {EPSILON}:
+        strongest = max((row["auc_high"] for row in verdict.rows), default=1)
+        unmeasured = [row for row in _reversed(verdict) if "auc" not in limits and row["auc_high"] > strongest]
+        yield from (Finding(f"{row['attack']} would find more than was measured") for row in unmeasured[:1])
     claimed, audited = audit.summary.epsilon_claimed, audit.epsilon.get("epsilon_lower_bound", 0)
     if claimed is not None and audited > claimed:
         yield Finding(f"the canaries show an epsilon of {audited:.2f}, above the claimed {claimed:.2f}")
-    if EPSILON in limits and claimed is not None and audit.summary.for_release:
+    if EPSILON in limits and claimed is not None and is_too_lax(audit.delta, audit.summary.records_used or 0):
+        yield Finding(f"its delta of {audit.delta:g} is not below one over the number of records")
+    elif EPSILON in limits and claimed is not None and audit.summary.for_release:
         yield _against("epsilon is", claimed, limits[EPSILON], 0)
     elif EPSILON in limits:
         yield Finding("it has no epsilon" if claimed is None else "its epsilon is not for release")

@@ -57,6 +57,10 @@ def _above_chance(row: Row, metric: str, stretch: float) -> bool:
     return metric in row and row[metric] - stretch * (row[metric] - row[f"{metric}_low"]) > _CHANCE[metric]
 
 
+def is_inverted(row: Row) -> bool:
+    return bool(row["auc"] + _STRETCH * (row["auc_high"] - row["auc"]) < 0.5)
+
+
 def _rows(findings: AttackSelection) -> list[Row]:
     return [
         {"attack": name, "access": findings.access(name), "subset": subset, **row}
@@ -107,7 +111,7 @@ def _attacks(rows: list[Row], lacks_calibrated: bool) -> Check:
         )
         return Check(name="attacks", passed=False, message=message)
     for row in rows:
-        if row["auc"] + _STRETCH * (row["auc_high"] - row["auc"]) < 0.5:
+        if is_inverted(row):
             message = (
                 f"{row['attack']} ranks members below the others, with an AUC of {row['auc']:.1%}, so its opposite "
                 "would find them. A higher score must mean member. Members and non-members may also be swapped."

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 
+from spikeleak.auditing.gate import is_too_lax
 from spikeleak.config.cell import ALL, Cell
 from spikeleak.config.plan import Plan
 from spikeleak.data.kinds import Kind
@@ -40,8 +42,15 @@ def _describe_inputs(inputs: Inputs) -> str:
         what = "Each step has one frame or row of a record, or the sum of several where it has more."
     else:
         what = "A record is repeated at every step."
-    if store.kind is Kind.images and not store.as_stored:
+    if store.kind is Kind.images and not store.as_stored and store.values.dtype == np.uint8:
         what += " Its values run from 0 to 1: divide bytes by 255."
+    elif store.kind is Kind.images and not store.as_stored:
+        what += (
+            " Arrays with negative values, or none that reaches 2, were used as they are. Others were divided by 255 or"
+            " by their largest value, whichever is more, and 16-bit files by their white."
+        )
+    if inputs.shape[0] != store.shape[0]:
+        what += " Every channel holds the mean of the record's channels."
     if recipe.architecture.standardize:
         what += " A built-in data set is then standardised with its published mean and deviation."
     if not (store.kind.still or recipe.fed_as_snn or store.as_stored):
@@ -73,6 +82,8 @@ def _guarantee(context: JobContext, stored: ModelMetadata, limit: float | None) 
     if limit and (guarantee is None or guarantee.epsilon > limit):
         cause = claim.get("no_epsilon_because") or ""
         raise InputError(f"release: on all records the model keeps no epsilon of {limit:g}. {cause}")
+    if limit and guarantee and is_too_lax(guarantee.delta, len(context.store)):
+        raise InputError(f"release: a dp_delta of {guarantee.delta:g} is too large for {len(context.store):,} records.")
     return guarantee
 
 

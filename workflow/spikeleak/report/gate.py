@@ -33,7 +33,7 @@ def outcome(run: Run) -> list[str]:
     judged = [result.gate.passes for result in run.results if result.gate]
     if not judged:
         return []
-    said = [f"The gate is passed by {sum(judged)} of {len(run.results)} cells. `spikeleak gate` says why."]
+    said = [f"The gate is passed by {sum(judged)} of {len(run.results)} cells. `spikeleak gate RESULTS` says why."]
     if chosen := run.chosen:
         accuracy = f"{chosen.summary['test_accuracy']:.1%}"
         said.append(f"Chosen for release: {name_of(chosen, run.candidates)}, with a test accuracy of {accuracy}.")

@@ -93,8 +93,8 @@ def _audit(result: Result, run: Run, model: Released) -> Iterator[str]:
 
 
 def _choice(result: Result, run: Run, model: Released) -> str:
-    count, passing = len(run.candidates), sum(bool(each.gate and each.gate.passes) for each in run.candidates)
-    how = f"the most accurate candidate that passed the gate, as {passing} of {count} did"
+    count = len(run.candidates)
+    how = f"the most accurate that passed the gate, among {count} candidates"
     spent = "No epsilon counts that" if model.guarantee else "The audit's figures do not allow for that"
     return (
         f"It is the cell “{as_markdown(name_of(result, run.candidates))}”, "

@@ -1,6 +1,7 @@
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,6 +16,11 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes many seconds; leave these out with -m 'not slow'")
+    import torch
+
+    if not hasattr(torch.jit, "script"):  # torch 2.16 has dropped it, and importing Norse 1.1 needs it
+        with mock.patch.object(torch.jit, "script", lambda function: function, create=True):
+            import norse.torch  # noqa: F401
 
 
 @pytest.fixture

@@ -59,11 +59,13 @@ def test_the_order_of_references_does_not_matter():
     np.testing.assert_allclose(scores(**shuffled), scores(), atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("attack", ["loss", "lira", "rmia", "lira_offline", "rmia_offline", "in_mean"])
 def test_member_only_grades(attack):
     assert (scores(attack, member=~GIVEN["member"]) == scores(attack)).all()
 
 
+@pytest.mark.slow
 def test_outputs_however_they_come():
     both = {name: GIVEN[name] for name in ("outputs", "references")}
     probabilities = {name: softmax(values.astype(float), -1) for name, values in both.items()}

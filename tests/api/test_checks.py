@@ -90,6 +90,7 @@ def test_another_class_order_is_named():
     assert "stood for 0, 3, 1, 2" in found.checks.set_index("check")["message"]["class_order"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("copies", "noise", "share"), [(0, 0, 0), (300, 0, 1), (60, 0, 0.2), (300, 0.1, 1)])
 def test_copies_are_counted(copies, noise, share):
     inputs = np.concatenate([DIGITS[: 600 - copies], DIGITS[:copies]])

@@ -72,6 +72,7 @@ def test_the_auc_variance_is_delongs():
     assert scored([*inside, *outside], [1] * 60 + [0] * 90).auc().spread.variance() == pytest.approx(delong)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("leak", [0, 1])
 def test_intervals_cover_the_truth(leak):
     """A quick look. tests/benchmarks/coverage.py has the full simulation."""

@@ -25,6 +25,7 @@ def aucs(difficulty, telling):
     return [np.mean(list(map(roc_auc_score, member[6:], each))) for each in (found.predict(x[6:]), -losses[6:])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("difficulty", "telling", "lead"), [(0, 0, -0.01), (3, 0, 0.05), (0, 2, 0.15)])
 def test_useless_features_cost_nothing_and_useful_ones_are_used(difficulty, telling, lead):
     attack, loss = aucs(difficulty, telling)

@@ -73,6 +73,7 @@ def test_a_missing_side_is_predicted_from_the_other():
     assert (inside.mean.tolist(), outside.mean.tolist()) == (pytest.approx([3, 6, 9, 7]), pytest.approx([1, 4, 7, 5]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BLACK_BOX)
 def test_a_targets_labels_change_nothing_about_its_attack(name):
     evidence, membership = world(1, 40, 300, canaries=40, **POOL)
@@ -88,6 +89,7 @@ def test_a_targets_labels_change_nothing_about_its_attack(name):
         assert (before[subset].member[:2] != after[subset].member[:2]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CALIBRATED)
 def test_calibration_beats_the_loss_and_finds_nothing_without_a_leak(name):
     leaky = world(1.5, 0, **POOL)

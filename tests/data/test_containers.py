@@ -32,6 +32,13 @@ def same_as_npz(path, arrays, **options):
     assert found.facts.source.facts == expected.facts.source.facts
 
 
+def _loads_safely(path):
+    try:
+        return bool(torch.load(path, weights_only=True))
+    except pickle.UnpicklingError:
+        return False
+
+
 @pytest.mark.parametrize(
     ("content", "arrays", "options"),
     [
@@ -47,6 +54,8 @@ def same_as_npz(path, arrays, **options):
 )
 def test_pytorch_files_however_saved(content, arrays, options):
     torch.save(content, "own.pth", **options)
+    if options and not _loads_safely("own.pth"):
+        pytest.skip("this torch reads its oldest format only by running the file's code")
     same_as_npz("own.pth", {"x": X, "y": Y} | arrays)
 
 

@@ -136,6 +136,7 @@ def fed(kind, row=None, value=None):
     return store.facts.inferred, dict(zip(numbers, inputs.batch(np.arange(N)).unbind(1), strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_one_record_changes_no_other_or_there_is_no_claim(kind):
     (inferred, before), cause = fed(kind), KINDS[kind][2]

@@ -7,6 +7,7 @@ import sys
 import threading
 from dataclasses import replace
 
+import pytest
 import torch
 
 from spikeleak.networks.gpu import check, firing, graphs, workloads
@@ -15,6 +16,7 @@ ANN, SNN, _ = (each.with_settings(width=0.03, time_steps=2, batch_size=4) for ea
 NOTHING = check.Scope(compared=[], timed=[], currents=(3, 2, 20), seconds_each=0)
 
 
+@pytest.mark.slow
 def test_it_passes_and_times_every_precision(card, capsys):
     small = replace(SNN, shape=(2, 4, 4))
     assert check.main(replace(NOTHING, compared=[small], timed=[ANN])) == 0

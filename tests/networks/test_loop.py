@@ -55,6 +55,7 @@ def test_losses_by_hand():
     assert ann.of_outputs(steps, target).item() == pytest.approx(per_frame)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -96,6 +97,7 @@ def test_divergence_is_recorded(here, strategy):
     assert math.isnan(pd.read_csv(bench.layout.history(bench.cell.model("0a")))["train_loss"].iloc[-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["snn", "ann", "conversion"])
 @pytest.mark.parametrize("dataset", ["digits", "digits_events"])
 def test_features_depend_on_the_record_alone_and_the_plain_network_agrees(here, dataset, strategy):

@@ -26,6 +26,7 @@ from tests.networks.own_code import CALLS, hook
 OWN = {"strategy": "ann", "width": 1, "dp_epsilon": 3, "batch_size": 64, "epochs": 5}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -168,6 +169,7 @@ def epsilon_by_convolution(noise, rate, steps, delta):
     return brentq(lambda epsilon: total @ -np.expm1(np.minimum(epsilon - losses, 0)) - delta, 0, 40)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "steps"),
     [

@@ -112,6 +112,7 @@ def test_white_box_features_of_an_rnn_equal_the_plain_version(plan):
         assert ours == pytest.approx(one_at_a_time.features(bench.inputs, network, [], 0)[0], rel=2e-3, abs=2e-5)
 
 
+@pytest.mark.slow
 def test_a_private_pool_with_canaries_runs_on_spike_trains(plan):
     settings = {"dataset": "trains", "augmentation": "eventdrop", "width": 0.125, "time_steps": 4, "epochs": 1}
     audit = {"protocol": "pool", "pool_size": 6, "canaries": 20, "attacks": ["lira", "input_dropout"]}

@@ -13,6 +13,7 @@ from tests.helpers import CPU, ROOT, bench_of
 from tests.networks import one_at_a_time
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("variant", "settings"),
     [

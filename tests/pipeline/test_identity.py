@@ -114,6 +114,7 @@ def test_a_checkpoint_is_not_resumed_after_a_file_that_it_follows_from_changed(r
     assert len(weights) == 2
 
 
+@pytest.mark.slow
 def test_models_of_0_3_are_watched_from_the_first_run_on(here, monkeypatch):
     shutil.unpack_archive(ROOT / "tests/workflow/released_0_3.zip")
     monkeypatch.syspath_prepend(here)
@@ -136,6 +137,7 @@ def cut(path):
     path.write_bytes(path.read_bytes()[:300])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pattern", "damage", "lost", "is_named"),
     [

@@ -86,6 +86,7 @@ def test_bad_input_is_named_before_training(changed, message):
         check(prepared(plan(**changed)))
 
 
+@pytest.mark.slow
 def test_every_attack_and_dp_run_on_peoples_time_series():
     rng, person = np.random.default_rng(0), np.repeat(np.arange(8), 8)
     x = 2 * rng.standard_normal((8, 4, 3))[person] + 0.2 * rng.standard_normal((64, 4, 3))

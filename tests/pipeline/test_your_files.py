@@ -110,6 +110,7 @@ def assert_safe_to_hand_over(plan, cell):
         assert all(loaded[name].equal(each) for name, each in load_file(folder / "weights.safetensors").items())
 
 
+@pytest.mark.slow
 def test_a_dp_models_folder_holds_nothing_of_the_records(no_figures):
     config = {"studies": {"s": TINY | {"dp_epsilon": 4, "track_epochs": True}}}
     gather(plan := run_stages(plan_of(config)), partial=False)

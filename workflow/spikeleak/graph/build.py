@@ -7,6 +7,7 @@ from pathlib import Path
 from spikeleak.attacks.catalogue import OUTPUTS, Query
 from spikeleak.config.cell import OWN, Cell
 from spikeleak.config.plan import Plan
+from spikeleak.data.file_types import TORCH
 from spikeleak.estimates import job_costs
 from spikeleak.graph.bundles import run_of
 from spikeleak.graph.challenge import challenge_tasks
@@ -45,10 +46,7 @@ class _Builder:
             task = Task(
                 "prepare", given, fetched, layout.prepared(name), log, source, job_costs.prepare(cell), cell=cell
             )
-            task.needs_torch = cell.source.own is not None and cell.source.own.location.suffix.lower() in (
-                ".pt",
-                ".pth",
-            )
+            task.needs_torch = cell.source.own is not None and cell.source.own.location.suffix.lower() in TORCH
             self.add(task)
         return self.tasks[log].outputs
 

@@ -67,9 +67,9 @@ class Progress:
         first += [
             self.maker[path] for path in self.gather.inputs if changes(self.maker[path]) and not self.usable(path)
         ]
-        if not self.freshness.gathered(self.finished()):
+        if not self.freshness.gathered(finished := self.finished()):
             first.append(self.gather)
-        if self.plan.candidates and not self.freshness.released(self.finished()):
+        if self.plan.candidates and not self.freshness.released(finished):
             first.append(self.tasks[-1])
         chosen = _reachable([*first, *forced], following)
         return [task for task in self.tasks if task in chosen]

@@ -94,9 +94,7 @@ def network_for(inputs: Inputs, fast: bool = True, weights: Path | None = None) 
         if recipe.weight_bits:
             quantise(network, recipe.weight_bits)
     network.to(inputs.device)
-    # A reservoir's fast path remembers its answers, and the user's neurons may be random.
-    fast = fast and recipe.kernels == "fast" and not (recipe.architecture.fixed_features and recipe.own_layers)
-    return accelerate(network, inputs.device) if fast else network
+    return accelerate(network, inputs.device) if fast and recipe.kernels == "fast" else network
 
 
 def first_network(inputs: Inputs, fast: bool = True) -> Network:

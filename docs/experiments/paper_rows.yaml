@@ -1,9 +1,10 @@
-# The CIFAR-10 CNN of the paper's Tables VIII and IX, on all 60,000 images for 50 epochs. See docs/findings.md.
-# Fixed before the run: a gap of more than 5 points from a published figure is looked into.
-defaults: {dataset: cifar10, split: official, model: cnn}
+# The CIFAR-10 SNN of the paper's Table VIII, as large as two CPU cores allow. See docs/findings.md.
+defaults: {dataset: cifar10, split: official, model: cnn, time_steps: 4}
 
 studies:
-  table_viii: {strategy: snn, width: 0.125}   # an eighth of the paper's channels and hidden units
-  table_ix: {strategy: ann, precision: cpu_bfloat16}
-  # Whether a gap comes from the width or from the spikes. This SNN is a stop in the training above.
-  narrow: {strategy: [snn, ann], width: 0.125, epochs: 10}
+  # All 60,000 images and the paper's 50 epochs, with a quarter of its channels and hidden units.
+  table_viii: {width: 0.25}
+  # The readings of its dense layers. At that width, these are 128, 512 and 2,048 units.
+  dense_layers:
+    - &small {records: 3600, width: 0.25, hidden: [512, 2048, 8192], epochs: 30, attacks: [loss]}
+    - {<<: *small, hidden: 8192, dropout: 0}

@@ -2,18 +2,21 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import yaml
 
 from spikeleak.cli import init
 
 BIN = Path(sys.executable).parent
 SNAKEMAKE = [str(BIN / "snakemake")]
+needs_slurm = pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("slurmctld"), reason="needs root and Slurm")
 
 
 def environment():

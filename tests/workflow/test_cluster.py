@@ -1,19 +1,16 @@
 """Through a real, throw-away Slurm. It needs root, and Slurm's daemons on the PATH."""
 
-import os
 import re
-import shutil
 from pathlib import Path
 
 import pandas as pd
-import pytest
 
 from spikeleak.config.plan import load_plan
 from spikeleak.jobs.gather import gather
 from tests.helpers import ROOT, run_stages
-from tests.workflow.runs import call, configure, tables
+from tests.workflow.runs import call, configure, needs_slurm, tables
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("slurmctld"), reason="needs root and Slurm")
+pytestmark = needs_slurm
 
 # An augmentation that changes nothing. On the cluster, it lets training finish one more epoch of 40 records, and then
 # holds the first run until its time limit, and has the second preempted and, once it is requeued, cancelled.

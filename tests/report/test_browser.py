@@ -82,6 +82,7 @@ def test_a_page_reads_without_scripts_and_prints(browser, reports):
     browser.open(reports / "release/report.html", 700)  # the width of a sheet of A4
     browser.call("Emulation.setEmulatedMedia", media="print")
     ends = browser.value("[...document.querySelectorAll('table')].map(each => each.getBoundingClientRect().right)")
+    assert browser.value("[...document.querySelectorAll('table')].every(each => each.checkVisibility())")
     browser.call("Emulation.setEmulatedMedia", media="")
     assert max(ends) <= 700 and base64.b64decode(browser.call("Page.printToPDF")["data"]).startswith(b"%PDF")
 

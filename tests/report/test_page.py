@@ -17,7 +17,7 @@ from spikeleak.auditing.results import CellMetrics, Check, Summary
 from spikeleak.auditing.verdict import Verdict
 from spikeleak.graph.progress import Progress
 from spikeleak.jobs.gather import collect
-from spikeleak.report import comparisons, figure_list, paper_tables, publish, terminal_summary
+from spikeleak.report import cell_warnings, comparisons, figure_list, paper_tables, publish, terminal_summary
 from spikeleak.report.figures import cells, roc, sheet, studies
 from spikeleak.report.latex import latex
 from spikeleak.report.lay_summary import plain
@@ -224,3 +224,11 @@ def test_the_roc_shows_the_attack_behind_the_verdict_though_it_was_not_listed():
     assert result.verdict.row["attack"] == "lira"
     figure = roc.by_cell([replace(result, findings=result.findings.only({"loss"}))], "s")
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["loss", "lira", "chance"]
+
+
+@pytest.mark.parametrize(("strategies", "cautioned"), [(["snn"], False), (["snn", "ann"], True)])
+def test_potentials_get_a_caution_only_where_an_ann_lacks_them(strategies, cautioned):
+    world = World(0, Scale(4, 200, 200))
+    settings = [learner(epochs=(8,), values={"strategy": strategy}) for strategy in strategies]
+    results = [result for each in settings for result in world.results(each, attacks=("spike_trace",))]
+    assert any("spike_trace_outputs" in text for text in cell_warnings.flags(run_of(results))) == cautioned

@@ -15,15 +15,14 @@ _STATUSES = {
 _NO_ACTIVITY = "No attack on activity ran here. It must be asked for, and needs spiking layers that spikeleak can see."
 
 
-def _cell_flags(result: Result) -> Iterator[str]:
+def _cell_flags(result: Result, beside_an_ann: bool) -> Iterator[str]:
     summary = result.summary
     if result.status in _STATUSES:
         yield _STATUSES[result.status].format(result.log)
     if result.values.get("split") == "official":
         yield "Official split: its parts can differ in writers or subjects, which an attack can read as membership."
-    if {name for name in result.findings.attacks if name.startswith("spike_trace")} == {"spike_trace"} and (
-        result.findings.access("spike_trace") == "membrane"
-    ):
+    traces = {name for name in result.findings.attacks if name.startswith("spike_trace")}
+    if beside_an_ann and traces == {"spike_trace"} and result.findings.access("spike_trace") == "membrane":
         yield "The best attack leaves spike_trace out here, but not for an ANN. To compare, add spike_trace_outputs."
     if reason := not_for_release(result):
         yield f"Not for release. {reason}"
@@ -46,8 +45,9 @@ def flags(run: Run) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {note: [] for note in run.notes}
     cells = distinct(run.results)
     counting = {name for result in run.results for name in result.asked if attack_named(name).access == "activity"}
+    with_anns = {result.study for result in run.results if result.values.get("strategy") == "ann"}
     for result, name in zip(cells, cell_labels(cells, "dataset", "strategy"), strict=True):
-        for text in _cell_flags(result):
+        for text in _cell_flags(result, result.study in with_anns):
             found.setdefault(text, []).append(name)
         if counting and result.findings.attacks and not counting & {*result.findings.attacks}:
             found.setdefault(_NO_ACTIVITY, []).append(name)

@@ -1,4 +1,4 @@
-# How much stronger the calibrated attacks are. The figures are in docs/findings.md.
+# How much stronger the calibrated attacks are. The figures are in docs/attack-strength.md.
 # spike_trace and activity were developed on CIFAR-10 with seed 0.
 datasets:
   spoken_digits: {path: data/people/spoken_digits.h5}

@@ -1,4 +1,4 @@
-# Were these people in the training set? The files are described in docs/attack-strength.md.
+# Were these people in the training set? The files are described in docs/findings.md.
 datasets:
   heartbeats: {path: data/people/heartbeats.npz, layout: NTC, subjects: subject}
   writers: {path: data/people/writers.npz, subjects: subject}

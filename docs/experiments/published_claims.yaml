@@ -1,4 +1,4 @@
-# Published claims about what protects an SNN, each judged at equal accuracy. See docs/findings.md.
+# Published claims about what protects an SNN, each judged at equal accuracy in tables/matched.csv.
 # Fixed before the run: the attack that decides is `lira`, and the margins are those below.
 # The undefended models are those of snn_against_ann.yaml with seed 0, and are not trained again.
 datasets:

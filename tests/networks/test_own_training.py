@@ -41,7 +41,7 @@ def example(name, **smaller):
 
 
 def test_a_trainer_gets_only_members_and_a_seed_of_its_own(here):
-    bench = bench_of(**OWN, protocol="pool", canaries=20, dp_epsilon=1)
+    bench = bench_of(**OWN, protocol="pool", canaries=20)
     CALLS.clear()
     train_pair(bench, 0)
     calls = list(filter(None, CALLS))
@@ -66,6 +66,13 @@ def test_a_trainer_that_needs_a_large_batch_passes_the_check(here):
     CALLS.clear()
     try_own_code(inputs, np.arange(120))
     assert [len(call[1]) for call in CALLS if call] == [64, 120]
+
+
+def test_an_epsilon_is_not_dropped_in_silence_for_a_trainer(here):
+    with pytest.raises(InputError, match="your trainer adds no noise"):
+        study(**OWN, dp_epsilon=1)
+    plan = study(**OWN, dp_epsilon=[None, 1])
+    assert (len(plan.entries), len(plan.skipped)) == (1, 1)
 
 
 def test_settings_that_a_trainer_or_predict_replaces_collapse(here):

@@ -159,6 +159,8 @@ def _resolve_point(study: str, grid: Grid, written: dict[str, Any], config: Conf
     data = source.facts
     foreign = for_other_neurons(written, grid.axes)
     settings = complete(nested({name: value for name, value in written.items() if name not in foreign}), data)
+    if settings.trainer and settings.dp_epsilon:  # dropped like the loop's other settings, it would pass for DP
+        return Skipped(study, written, "your trainer adds no noise, so it needs `dp_epsilon: none`")
     idle = inert(settings, data)
     settings = settings.reset(*idle)
     idle |= foreign | {name for name in written if name.partition(".")[0] in idle}  # each option of an idle mapping
